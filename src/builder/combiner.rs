@@ -106,9 +106,18 @@ impl Builder {
 
     /// The shared combiner for a reducer on one element type.
     pub fn reducer(&self, reducer: Reducer, element: ElementType) -> Combiner {
-        self.cached_combiner(reducer.name(), element, || {
-            self.combiner(reducer.name(), &[element; 2], |pair| Ok(vec![reducer.combine(pair[0], pair[1])]))
-        })
+        self.pairwise(reducer.name(), element, |old, new| reducer.combine(old, new))
+    }
+
+    /// A function of two scalars of one type, which is built once for each role and type.
+    pub(crate) fn pairwise<'b>(
+        &'b self,
+        role: &'static str,
+        element: ElementType,
+        function: impl FnOnce(Value<'b>, Value<'b>) -> Value<'b>,
+    ) -> Combiner {
+        let build = || self.combiner(role, &[element; 2], |pair| Ok(vec![function(pair[0], pair[1])]));
+        self.cached_combiner(role, element, build)
     }
 
     /// Repeats a combiner's instructions here, on other scalars. It must have one result.

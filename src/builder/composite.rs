@@ -341,17 +341,6 @@ impl<'b> Value<'b> {
 }
 
 impl Builder {
-    /// A function of two scalars of one type, which is built once for each role and type.
-    pub(crate) fn pairwise<'b>(
-        &'b self,
-        role: &'static str,
-        element: ElementType,
-        function: impl FnOnce(Value<'b>, Value<'b>) -> Value<'b>,
-    ) -> Combiner {
-        let build = || self.combiner(role, &[element; 2], |pair| Ok(vec![function(pair[0], pair[1])]));
-        self.cached_combiner(role, element, build)
-    }
-
     /// Joins arrays of one shape along a new axis.
     pub fn stack<'b>(&'b self, parts: &[Value<'b>], axis: usize) -> Value<'b> {
         self.concatenate(&parts.iter().map(|part| part.expand(axis)).collect::<Vec<_>>(), axis)

@@ -1,6 +1,6 @@
 //! Reductions along axes, and their running forms.
 
-use super::checks::{check_positions_fit, scalar};
+use super::checks::{axes_of, check_positions_fit, scalar};
 use super::elementwise::binary::squared_magnitude;
 use super::prelude::*;
 
@@ -38,7 +38,7 @@ pub(super) const KERNELS: &[Kernel] = kernels! { cx;
 
 /// The axes of `input` that a constant names, in increasing order.
 pub(super) fn reduced_axes(input: Value<'_>, indices: Value<'_>) -> Result<Axes> {
-    let mut axes = indices.to_ints()?.into_iter().map(|axis| input.axis(axis)).collect::<Result<Axes>>()?;
+    let mut axes = axes_of(input, &indices.to_ints()?)?;
     input.check_axes(&axes)?;
     axes.sort_unstable();
     Ok(axes)
@@ -128,13 +128,10 @@ fn scan<'b>(
 
 fn log_sum_exp(x: Value<'_>, axis: usize, order: Direction) -> Result<Value<'_>> {
     let (builder, element, identity) = (x.builder(), x.element().widened(), x.widen().scalar(f64::NEG_INFINITY));
-    let combiner = builder.cached_combiner("log_add_exp", element, || {
-        builder.combiner("log_add_exp", &[element; 2], |pair| {
-            let (a, b) = (pair[0], pair[1]);
-            // Equal infinities would otherwise leave NaN.
-            let gap = (a - b).abs().replace_where(a.eq(b), 0);
-            Ok(vec![a.max(b) + (-gap).exp().log1p()])
-        })
+    let combiner = builder.pairwise("log_add_exp", element, |a, b| {
+        // Equal infinities would otherwise leave NaN.
+        let gap = (a - b).abs().replace_where(a.eq(b), 0);
+        a.max(b) + (-gap).exp().log1p()
     });
     let (terms, window) = x.widen().running_window(axis, order, identity)?;
     Ok(builder.reduce_window(&[terms], &[identity], &window, combiner)[0].convert(x.element()))

@@ -9,6 +9,9 @@ use bytes::Bytes;
 use super::checkpoint::is_index;
 use crate::{Error, Result};
 
+/// The first bytes of a file from `tf2hlo build`.
+pub(crate) const BUILT_MAGIC: [u8; 8] = *b"\x89tf2hloX";
+
 /// Below this size, one read costs less than a mapping and its page faults.
 const MAP_FROM: u64 = 1 << 16;
 
@@ -53,7 +56,7 @@ pub(crate) fn foreign(bytes: &[u8]) -> Option<Error> {
         _ if bytes.starts_with(b"version https://git-lfs") => {
             ("this is a Git LFS pointer, not the file itself", "fetch it: git lfs pull")
         }
-        _ if bytes.starts_with(b"\x89tf2hloX") => {
+        _ if bytes.starts_with(&BUILT_MAGIC) => {
             ("this is a built file, not a model", "only `tf2hlo run` and `tf2hlo build` take one")
         }
         _ if is_index(bytes) => {

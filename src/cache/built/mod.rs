@@ -17,7 +17,7 @@ use crate::runtime::pjrt::{Client, CompileOptions};
 use crate::runtime::{Interface, Program};
 use crate::{Compiled, Error, Result};
 
-const FILE: Envelope = Envelope { magic: *b"\x89tf2hloX", version: 1 };
+const FILE: Envelope = Envelope { magic: file::BUILT_MAGIC, version: 1 };
 
 /// An executable, how to call it, and the module from which it can be made again for another machine.
 pub struct Built {

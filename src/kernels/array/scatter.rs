@@ -80,17 +80,17 @@ enum Update {
 impl Update {
     fn combiner(self, array: Value<'_>) -> Combiner {
         let (builder, element) = (array.builder(), array.element());
-        let custom = |role, combine: for<'b> fn(Value<'b>, Value<'b>) -> Value<'b>| {
-            let build = || builder.combiner(role, &[element; 2], |pair| Ok(vec![combine(pair[0], pair[1])]));
-            builder.cached_combiner(role, element, build)
-        };
         match self {
             // A NaN in the array stays, and one among the updates is skipped.
-            By(Max) if element.is_float() => custom("raise", |old, new| new.gt(old).select(new, old)),
-            By(Min) if element.is_float() => custom("lower", |old, new| new.lt(old).select(new, old)),
+            By(Max) if element.is_float() => {
+                builder.pairwise("raise", element, |old, new| new.gt(old).select(new, old))
+            }
+            By(Min) if element.is_float() => {
+                builder.pairwise("lower", element, |old, new| new.lt(old).select(new, old))
+            }
             By(reducer) => builder.reducer(reducer, element),
-            Subtract => custom("difference", |old, new| old - new),
-            Divide => custom("quotient", |old, new| old / new),
+            Subtract => builder.pairwise("difference", element, |old, new| old - new),
+            Divide => builder.pairwise("quotient", element, |old, new| old / new),
         }
     }
 }
