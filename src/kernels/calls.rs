@@ -7,7 +7,6 @@ pub(super) const KERNELS: &[Kernel] = kernels! { cx;
     PartitionedCall(args: [Edge; Tin]) -> (output: [Tout]) => call(cx, &cx.attr("f")?, &args);
     #[dynamic] #[effectful]
     StatefulPartitionedCall(args: [Edge; Tin]) -> (output: [Tout]) => call(cx, &cx.attr("f")?, &args);
-    #[dynamic] #[effectful] XlaCallModule(_args: [Edge; Tin]) -> (output: [Tout]) => refuse_module();
 };
 
 /// The kernel of a node whose op is the name of a function.
@@ -22,12 +21,6 @@ pub(super) static CALL_BY_OP_NAME: Kernel = Kernel {
     },
     ..Kernel::UNFLAGGED
 };
-
-fn refuse_module() -> Result<()> {
-    let help = "give XLA that module itself (jax.export writes it), or feed the tensors that follow the node (--feed)";
-    let cause = "XlaCallModule is not supported: it embeds StableHLO bytecode, which tf2hlo does not read";
-    Err(Error::unsupported(cause).with_help(help))
-}
 
 /// Whether a kernel's outputs are the results of the function that it calls, so that unread ones need no lowering.
 pub(crate) fn is_call(kernel: &Kernel) -> bool {

@@ -52,6 +52,7 @@ pub(in crate::kernels) const KERNELS: &[Kernel] = kernels! { cx;
         => set_size(input, input.axis(scalar(dim_index, "dim_index")?.to_int()?)?, scalar(size, "size")?);
     #[dynamic] XlaRemoveDynamicDimensionSize(input: Any, dim_index: Int) -> (output: T)
         => input.resized(input.axis(scalar(dim_index, "dim_index")?.to_int()?)?, None);
+    #[dynamic] #[effectful] XlaCallModule(_args: [Edge; Tin]) -> (output: [Tout]) => refuse_module();
 };
 
 fn dot<'b>(cx: &OpContext<'b>, lhs: Value<'b>, rhs: Value<'b>) -> Result<Value<'b>> {
@@ -128,4 +129,10 @@ fn set_size<'b>(input: Value<'b>, axis: usize, size: Value<'b>) -> Result<Value<
         return Ok(whole);
     }
     Ok(whole.resized(axis, Some(size.convert(ElementType::S32).clamp(0, bound))))
+}
+
+fn refuse_module() -> Result<()> {
+    let help = "give XLA that module itself (jax.export writes it), or feed the tensors that follow the node (--feed)";
+    let cause = "XlaCallModule is not supported: it embeds StableHLO bytecode, which tf2hlo does not read";
+    Err(Error::unsupported(cause).with_help(help))
 }
