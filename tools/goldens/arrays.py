@@ -1,8 +1,11 @@
 """Ops that make arrays or move their elements."""
 
+from functools import partial
+
 import tensorflow as tf
 
 from tools.recorder import (
+    bf16,
     bounded,
     c64,
     const,
@@ -20,6 +23,13 @@ from tools.recorder import (
     u8,
     var,
 )
+
+
+def many_rows(x: tf.Tensor, indices: tf.Tensor, width: int) -> tf.Tensor:
+    """Part of a gather that is large enough to be copied in vectors, with zeros for a bad index."""
+    table, repeated = x + tf.cast(tf.range(width), x.dtype), tf.tile(indices, [64, 1])
+    return tf.raw_ops.GatherNd(params=table, indices=repeated, bad_indices_policy="IGNORE")[-4:, :: width - 1]
+
 
 op("Shape", f32(2, 3), out_type=tf.int64)
 op("ShapeN", [f32(2), f32()])
@@ -98,6 +108,9 @@ op("GatherV2", f32(2, 2, 3, 2), i32.of([[2, 0], [1, 1]]), const(2), batch_dims=1
 refused(op("GatherV2", f32(3), const([3]), const(0), name="gather_outside"))
 op("GatherNd", f32(2, 3, 2), i32.of([[1, 2], [0, 0]]))
 op("GatherNd", f32(2, 3), i32.of([[1, 3], [-1, 0], [1, 1]]), bad_indices_policy="IGNORE", name="gather_nd_ignoring")
+graph("gather_many_rows", partial(many_rows, width=20), f32(3, 1), i32.of([[2], [3], [-1], [0]]))
+graph("gather_many_wide_rows", partial(many_rows, width=70), bf16(3, 1), i64.of([[1], [2**32], [-(2**32)], [2]]))
+graph("gather_many_pixels", partial(many_rows, width=16), f32(2, 3, 1), i32.of([[1, 2], [0, 3], [2, 0], [0, 1]]))
 op("ResourceGather", var(f32(3, 2)), const(1), dtype=tf.float32)
 op("ResourceGatherNd", var(f32(3, 2)), i32.of([[2, 1]]), dtype=tf.float32)
 

@@ -1,6 +1,9 @@
 //! Reading at indices. One that is out of range at run time reads zeros, as on TensorFlow's GPU kernels.
 
+use std::ops::Range;
+
 use super::ignores_bad_indices;
+use crate::hlo::ElementType::{BF16, F32, S32, U16};
 use crate::kernels::checks::{check_indices, scalar};
 use crate::kernels::prelude::*;
 
@@ -15,6 +18,13 @@ pub(in crate::kernels) const KERNELS: &[Kernel] = kernels! { cx;
     #[dynamic] ResourceGatherNd(resource: Resource, indices: Int) -> (output: dtype)
         => gather_nd(cx, resource.read()?, indices, false);
 };
+
+/// From this many elements, the speed of a gather is worth a few more instructions.
+const MANY: i64 = 1 << 12;
+/// The widths of rows that a mask on their [`columns`] speeds up. LLVM vectorizes no narrower loop.
+const VECTORIZED_WIDTHS: Range<i64> = 16..1024;
+/// LLVM does not unroll a loop over a wider row that has such a mask.
+const WIDEST_UNROLLED: i64 = 64;
 
 fn batch_dims(cx: &OpContext<'_>, indices: Value<'_>) -> Result<usize> {
     let (count, rank) = (cx.attr::<i64>("batch_dims")?, indices.rank() as i64);
@@ -32,12 +42,12 @@ fn gather<'b>(cx: &OpContext<'b>, params: Value<'b>, indices: Value<'b>, axis: i
         return Ok(params.index_axis(axis, indices.to_int()?));
     }
     let indices = (0..batch).fold(indices, |indices, axis| indices.conformed_on(axis, params, axis));
-    let gathered = take_in_order(params, axis, indices, batch);
     if is_inside {
-        return Ok(gathered);
+        return Ok(take_in_order(params, axis, indices, batch));
     }
+    let [indices, lies_inside] = unsigned_below(indices, &[size]);
     let index_axes: Axes = (0..batch).chain(axis..axis + indices.rank() - batch).collect();
-    Ok(zero_unless(lie_below(indices, &[size]), &index_axes, gathered))
+    Ok(zero_unless(lies_inside, &index_axes, take_in_order(params, axis, indices, batch)))
 }
 
 /// Like [`Value::take_batched`], with the indices repeated over the axes before `axis`.
@@ -71,23 +81,56 @@ fn gather_nd<'b>(
     if limits.is_empty() {
         return Ok(params.broadcast_to_extents(&[&indices.extents()[..last], &sizes[..]].concat()));
     }
-    let gathered = params.gather_nd(indices);
     if !ignores_bad_indices && check_indices(cx, indices, limits)? {
-        return Ok(gathered);
+        return Ok(params.gather_nd(indices));
     }
-    Ok(zero_unless(lie_below(indices, limits).min_over(&[last]), &indices.all_axes()[..last], gathered))
+    let [indices, lies_inside] = unsigned_below(indices, limits);
+    // XLA fuses a reduction into a gather of elements, and only slices into one of rows.
+    let all_inside = if limits.len() == params.rank() {
+        lies_inside.min_over(&[last])
+    } else {
+        let coordinate = |number: usize| lies_inside.index_axis(last, number as i64);
+        (1..limits.len()).map(coordinate).fold(coordinate(0), |all, next| all & next)
+    };
+    Ok(zero_unless(all_inside, &indices.all_axes()[..last], params.gather_nd(indices)))
 }
 
-/// Whether each index lies in `0..limit`, with one limit for all or one for each position of the last axis.
-fn lie_below<'b>(indices: Value<'b>, limits: &[Extent<'b>]) -> Value<'b> {
+/// The indices as unsigned numbers, and whether each is below its limit: one for all, or one for each of the last axis.
+///
+/// A negative index is then past every limit, so both this check and XLA's clamp need only one comparison.
+fn unsigned_below<'b>(indices: Value<'b>, limits: &[Extent<'b>]) -> [Value<'b>; 2] {
     let is_small = indices.element().size() <= 4 && limits.iter().all(|limit| limit.fixed() < Some(1 << 31));
     let (builder, element) = (indices.builder(), if is_small { ElementType::U32 } else { ElementType::U64 });
     let limits =
         if let [limit] = limits { limit.to_value(builder, element) } else { builder.extent_vector(element, limits) };
-    // Read as unsigned, a negative index is past every limit.
-    indices.convert(element).lt(limits)
+    let unsigned = indices.convert(element);
+    [unsigned, unsigned.lt(limits)]
 }
 
+/// `array` with zeros where `is_kept`, which lies along its `axes`, is false.
 fn zero_unless<'b>(is_kept: Value<'b>, axes: &[usize], array: Value<'b>) -> Value<'b> {
-    is_kept.padded().broadcast_in_dim(array.dims(), axes).select(array.padded(), 0).with_sizes_of(array)
+    let (whole, is_large) = (array.padded(), array.count() >= MANY);
+    let spread = |x: Value<'b>| x.padded().broadcast_in_dim(whole.dims(), axes);
+    let (last, width) = whole.dims().iter().copied().enumerate().next_back().unwrap_or_default();
+    let has_rows = !axes.contains(&last) && VECTORIZED_WIDTHS.contains(&width) && whole.element().size() <= 4;
+    let mask = if is_large && has_rows {
+        columns(whole, last).lt(spread(is_kept.convert(S32) * width))
+    } else {
+        spread(is_kept)
+    };
+    // XLA's CPU backend would select in `f32`.
+    let bits = if is_large && whole.element() == BF16 { whole.bitcast(U16) } else { whole };
+    mask.select(bits, 0).bitcast(whole.element()).with_sizes_of(array)
+}
+
+/// Each element's position in its row, in a form that makes LLVM copy the rows in vectors.
+///
+/// LLVM unrolls a short loop into single moves before it tries to vectorize it. This rounding changes no position and
+/// folds away later, but until then makes the loop look too long to unroll.
+fn columns(rows: Value<'_>, axis: usize) -> Value<'_> {
+    let positions = rows.positions(axis);
+    if rows.dims()[axis] > WIDEST_UNROLLED {
+        return positions;
+    }
+    positions.convert(F32).reduce_precision(5, 10).convert(S32)
 }
