@@ -48,7 +48,7 @@ fn by_blocks(rows: Value<'_>, k: i64) -> Result<Value<'_>> {
     let (whole, rest) = (size - size % BLOCK, size % BLOCK);
     let peaks = ordinals(rows.slice_axis(1, 0..whole)).reshape(&[count, whole / BLOCK, BLOCK]).max_over(&[2]);
     // In the order of the row, which decides ties.
-    let chosen = mirror_negatives(peaks).bitcast(F32).top_k(k, true)[1].sort_with(&[], 1, Direction::Lt)[0];
+    let chosen = from_ordinals(peaks).top_k(k, true)[1].sort_with(&[], 1, Direction::Lt)[0];
     let members = chosen.expand(2) * BLOCK + builder.iota(S32, &[BLOCK], 0);
     let last = builder.iota(S32, &[count, rest], 1) + whole;
     let candidates = builder.concatenate(&[members.reshape(&[count, k * BLOCK]), last], 1);
@@ -61,8 +61,13 @@ fn with_one_zero(x: Value<'_>) -> Value<'_> {
 }
 
 /// Integers in the order of some `f32`s, NaNs included. None is the least `s32`.
-fn ordinals(x: Value<'_>) -> Value<'_> {
+pub(super) fn ordinals(x: Value<'_>) -> Value<'_> {
     mirror_negatives(with_one_zero(x).bitcast(S32))
+}
+
+/// Undoes [`ordinals`], except that a zero is positive.
+pub(super) fn from_ordinals(ordinals: Value<'_>) -> Value<'_> {
+    mirror_negatives(ordinals).bitcast(F32)
 }
 
 /// Turns a sign and a magnitude into two's complement, or back.

@@ -1,6 +1,6 @@
 """Colours, warps and boxes."""
 
-from tools.recorder import bounded, const, f16, f32, i32, op, refused, u8
+from tools.recorder import bounded, const, f16, f32, i32, inf, nan, op, refused, u8
 
 pixels = f32.of([[[0.1, 0.5, 0.9], [0.8, 0.2, 0.3], [0.4, 0.7, 0.1]], [[0.5, 0.5, 0.5], [0.0, 0, 0], [-1.0, 2, 2]]])
 op("RGBToHSV", pixels)
@@ -40,6 +40,8 @@ op("NonMaxSuppressionV3", bounded(boxes, 8, 4), bounded(scores, 8), const(5), *t
 op("NonMaxSuppressionV3", f32(0, 4), f32(0), const(5), *thresholds, name="no_boxes")
 op("NonMaxSuppressionV4", boxes, scores, const(8), *thresholds, pad_to_max_output_size=True)
 op("NonMaxSuppressionV5", boxes, scores, const(6), *thresholds, f32.of(0.5))
+signed = f32.of([-2, -0.0, 0, -1e30, nan, inf])
+op("NonMaxSuppressionV5", boxes, signed, const(6), const(0.9), const(-inf), const(0.0), name="scores_of_any_sign")
 refused(op("NonMaxSuppressionV2", boxes, scores, const(2), const(1.5), name="overlap_above_one"))
 by_class = f32(2, 5, 3, low=0, high=1), const(2), const(7), const(0.1), const(0.4)
 op("CombinedNonMaxSuppression", f32(2, 5, 1, 4), *by_class)

@@ -1,9 +1,10 @@
 //! Non-maximum suppression: takes the best box, drops or demotes those that overlap it, and repeats.
 
 use crate::graph::DataType::Float32;
-use crate::hlo::ElementType::{F32, S32};
+use crate::hlo::ElementType::{F32, S32, S64};
 use crate::kernels::checks::scalar;
 use crate::kernels::prelude::*;
+use crate::kernels::top_k::{from_ordinals, ordinals};
 
 pub(in crate::kernels) const KERNELS: &[Kernel] = kernels! { cx;
     #[dynamic] NonMaxSuppression(boxes: Float, scores: Float, max_output_size: Int) -> (selected_indices: int32)
@@ -76,11 +77,29 @@ impl<'b> Rule<'b> {
         scores.gt(self.min_score).select(scores, GONE)
     }
 
-    fn demote(self, scores: Value<'b>, overlap: Value<'b>) -> Value<'b> {
-        let hard = scores.replace_where(overlap.gt(self.max_overlap), GONE);
-        let soft = |sigma: Value<'b>| self.admit(scores * (-0.5 / sigma * overlap * overlap).exp());
+    fn demote(self, entries: Value<'b>, overlap: Value<'b>) -> Value<'b> {
+        let hard = entries.replace_where(overlap.gt(self.max_overlap), no_entry(overlap));
+        let soft = |sigma: Value<'b>| {
+            let [positions, scores] = unpack(entries);
+            pack(positions, self.admit(scores * (-0.5 / sigma * overlap * overlap).exp()))
+        };
         self.sigma.map_or(hard, |sigma| sigma.gt(0).select(soft(sigma), hard))
     }
+}
+
+/// A box's position and its score as one `s64` entry, so that one maximum finds the best box, and the first of equals.
+fn pack<'b>(positions: Value<'b>, scores: Value<'b>) -> Value<'b> {
+    ordinals(scores).convert(S64) * (1_i64 << 32) - positions.convert(S64)
+}
+
+fn unpack(entries: Value<'_>) -> [Value<'_>; 2] {
+    let positions = (-entries).convert(S32);
+    [positions, from_ordinals(((entries + positions.convert(S64)) / (1_i64 << 32)).convert(S32))]
+}
+
+/// The greatest entry whose score is [`GONE`].
+fn no_entry(beside: Value<'_>) -> Value<'_> {
+    pack(beside.builder().scalar(S32, 0), beside.builder().scalar(F32, GONE))
 }
 
 /// A scalar that must lie between zero and `most`.
@@ -111,33 +130,27 @@ fn overlap<'b>(a: [Value<'b>; 4], b: [Value<'b>; 4]) -> Value<'b> {
 fn choose<'b>(boxes: Value<'b>, scores: Value<'b>, limit: Extent<'b>, rule: Rule<'b>) -> Result<[Value<'b>; 2]> {
     let (builder, axis, (lists, [count])) = (scores.builder(), scores.last_axis()?, scores.trailing_dims()?);
     let places = [lists, &[limit.bound()?.min(count)]].concat();
-    let (indices, chosen) = (builder.zeros(S32, &places), builder.full(F32, &places, GONE));
+    let chosen = no_entry(scores).broadcast_to(&places);
     if chosen.count() == 0 {
-        return Ok([indices, chosen]);
+        return Ok(unpack(chosen));
     }
     let candidates = sides(boxes, axis + 1);
     // Lists that share their boxes gather from one copy.
     let shared = (0..axis).filter(|&list| boxes.dims()[list] != lists[list]).collect::<Axes>();
     let (table, batch, limit) = (boxes.squeeze(&shared), axis - shared.len(), limit.to_value(builder, S32));
-    let (scores, peak_of) = (rule.admit(scores), |scores: Value<'b>| scores.max_over(&[axis]).expand(axis));
-    let [.., indices, chosen] = builder.while_loop(
-        [limit.scalar(0), peak_of(scores), scores, indices, chosen],
-        |[step, peak, ..]| Ok(step.lt(limit) & peak.max_over(&peak.all_axes()).gt(GONE)),
-        |[step, peak, scores, indices, chosen]| {
-            let positions = scores.positions(axis);
-            let best = scores.eq(peak).select(positions, count).min_over(&[axis]).expand(axis);
-            let winner = sides(table.take_batched(batch, best, batch), axis + 1);
-            let scores = rule.demote(scores, overlap(candidates, winner)).replace_where(positions.eq(best), GONE);
-            Ok([
-                step + 1,
-                peak_of(scores),
-                scores,
-                indices.dynamic_update_axis(axis, step, best),
-                chosen.dynamic_update_axis(axis, step, peak),
-            ])
+    let entries = pack(scores.positions(axis), rule.admit(scores));
+    let best_of = |entries: Value<'b>| entries.max_over(&[axis]).expand(axis);
+    let [.., chosen] = builder.while_loop(
+        [limit.scalar(0), best_of(entries), entries, chosen],
+        |[step, best, ..]| Ok(step.lt(limit) & best.max_over(&best.all_axes()).gt(no_entry(best))),
+        |[step, best, entries, chosen]| {
+            let winner = sides(table.take_batched(batch, unpack(best)[0], batch), axis + 1);
+            let rest =
+                rule.demote(entries, overlap(candidates, winner)).replace_where(entries.eq(best), no_entry(best));
+            Ok([step + 1, best_of(rest), rest, chosen.dynamic_update_axis(axis, step, best)])
         },
     )?;
-    Ok([indices, chosen])
+    Ok(unpack(chosen))
 }
 
 /// The indices and the scores of the boxes that survive in one list, and their number.
