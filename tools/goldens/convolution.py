@@ -44,3 +44,7 @@ op("DepthwiseConv2dNativeBackpropFilter", f32(1, 4, 3, 2), const([3, 2, 2, 1]), 
 APART: dict[str, Any] = {"strides": [1, 3, 3, 1], "rates": [1] * 4, "padding": "SAME"}
 CONSTANTS = const(f32(2, 3, 6, 2)), const(f32(2, 1, 2))
 op("Dilation2DBackpropInput", *CONSTANTS, f32(2, 1, 2, 2), **APART, name="dilation_of_constants")
+BATCHED = f32(3, 3, 2, 2), const([2, 2, 2, 1]), f32(3, 2, 1, 2)
+op("DepthwiseConv2dNativeBackpropFilter", *BATCHED, **DENSE, name="unrolled_dw_batched")
+PLANAR = f32(1, 2, 4, 3), const([3, 2, 2, 1]), f32(1, 2, 2, 2)
+op("DepthwiseConv2dNativeBackpropFilter", *PLANAR, **DENSE, data_format="NCHW", xla=True, name="unrolled_dw_planar")

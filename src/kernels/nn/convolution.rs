@@ -57,6 +57,9 @@ const MAX_UNROLLED_AREA: i64 = 49;
 /// XLA's CPU backend reduces a first axis of these sizes three times as fast when it is spelt as a window.
 const SLOW_TO_REDUCE: std::ops::RangeInclusive<i64> = 10..=32;
 
+/// The most terms of a sum that LLVM unrolls, which lets it vectorize the loop around that sum.
+const LONGEST_UNROLLED_SUM: i64 = 16;
+
 /// The geometry that a convolution shares with its gradients.
 struct Plan {
     /// Its output has the convolution's sizes.
@@ -144,9 +147,7 @@ impl Plan {
             return Ok(gradient.builder().zeros(gradient.element(), &self.filter));
         }
         if self.unrolls([input, gradient]) {
-            let (samples, dy) = (self.sliding.layout.non_feature(), gradient.widen());
-            let sums: Vec<_> = self.sliding.shifts(input.widen()).map(|x| (x * dy).sum_over(&samples)).collect();
-            return Ok(input.builder().concatenate(&sums, 0).reshape(&self.filter).convert(input.element()));
+            return Ok(sums_by_tap(&self.sliding, input, gradient).reshape(&self.filter));
         }
         let window = |axis: usize| {
             let (dim, size, high) = (self.sliding.window[axis], self.sliding.output[axis], self.sliding.overhang(axis));
@@ -197,6 +198,25 @@ fn sum_of_shifts<'b>(sliding: &Sliding, images: Value<'b>, filter: Value<'b>) ->
         products.sum_over(&[0])
     };
     sum.convert(images.element())
+}
+
+/// For each element of the window and each channel, the sum of the products of what it meets with `gradient`.
+///
+/// XLA's CPU backend vectorizes a sum over leading axes only if it is short or a matrix product, so this takes one of each.
+fn sums_by_tap<'b>(sliding: &Sliding, images: Value<'b>, gradient: Value<'b>) -> Value<'b> {
+    let (layout, area) = (sliding.layout, sliding.area());
+    let products = sliding.stacked_shifts(images.widen()) * gradient.widen();
+    let divisor = |axis: usize| (2..=LONGEST_UNROLLED_SUM).rfind(|run| sliding.output[axis] % run == 0).unwrap_or(1);
+    let axis = layout.spatial().start;
+    let axis = if divisor(0) > divisor(axis) { 0 } else { axis };
+    let mut dims = Dims::from_slice(products.dims());
+    dims[axis + 1] /= divisor(axis);
+    dims.insert(axis + 2, divisor(axis));
+    let partial = products.reshape(&dims).sum_over(&[axis + 2]).move_axis(layout.feature() + 1, gradient.rank());
+    let channels = sliding.output[layout.feature()];
+    let count = gradient.count() / channels / divisor(axis);
+    let ones = partial.scalar(1).broadcast_to(&[area, 1, count]);
+    ones.matmul(partial.reshape(&[area, count, channels])).convert(images.element())
 }
 
 fn swapped(axes: ConvolutionAxes) -> ConvolutionAxes {
