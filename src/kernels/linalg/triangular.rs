@@ -66,15 +66,11 @@ impl<'b> System<'b> {
         let inverses = substitute_blocks(blocks, blocks.identity_like())?;
         // Skeel's condition number, with room for elements of the inverse that underflowed.
         let condition = (inverses.abs() + real.min_positive() / real.epsilon()).matmul(blocks.abs().row_sums());
-        let [x] = builder.if_else(
-            condition.le(WORST_CONDITION).min_over(&[0, 1, 2]),
-            || Ok([self.multiply(self.b, inverses, &spans)?]),
-            || Ok([self.b.full_like(f64::NAN)]),
-        )?;
+        let x = self.multiply(self.b, inverses, &spans)?;
         // Products carry an infinity or a NaN down to the last row, but also up to rows that should stay finite.
-        // XLA sums two rows faster than one.
-        let is_finite = x.slice_axis(1, self.placed(n - 2..n, n)).row_sums().abs().is_finite().min_over(&[0, 1, 2]);
-        Ok(builder.if_else(is_finite, || Ok([x]), || Ok([self.by(substitute_blocks)?]))?[0])
+        let is_right =
+            condition.le(WORST_CONDITION).min_over(&[0, 1, 2]) & is_finite(x.slice_axis(1, self.placed(n - 1..n, n)))?;
+        Ok(builder.if_else(is_right, || Ok([x]), || Ok([self.by(substitute_blocks)?]))?[0])
     }
 
     /// Solves for the unknowns in the first half of `spans`, then for the rest. `inverses` has a batch for each span.
@@ -92,6 +88,15 @@ impl<'b> System<'b> {
         let y = self.multiply(rest, inverses.slice_axis(0, split..inverses.dim(0)?), &spans[half..])?;
         Ok(b.builder().concatenate(&if self.triangle == Triangle::Upper { [y, x] } else { [x, y] }, 1))
     }
+}
+
+/// Whether the sums of some rows are all finite. Each is first folded onto itself, which XLA does in vectors.
+fn is_finite(rows: Value<'_>) -> Result<Value<'_>> {
+    const FOLDS: i64 = 16;
+    let [batch, _, columns] = rows.dims_exactly()?;
+    let width = (columns - 1) / FOLDS + 1;
+    let folded = rows.pad_axis(2, 0, (-columns).rem_euclid(FOLDS), 0).reshape(&[batch, 1, FOLDS, width]).sum_over(&[2]);
+    Ok(folded.row_sums().abs().is_finite().min_over(&[0, 1, 2]))
 }
 
 /// Forward substitution without a loop, which XLA fuses into few passes over `b`.
