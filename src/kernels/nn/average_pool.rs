@@ -1,6 +1,6 @@
 //! Means under a sliding window, and their gradients.
 
-use super::window::{MAX_UNROLLED_POOL, Sliding};
+use super::window::Sliding;
 use super::{given_image_dims, total};
 use crate::hlo::WindowDim;
 use crate::kernels::checks::check_dims;
@@ -15,6 +15,10 @@ pub(in crate::kernels) const KERNELS: &[Kernel] = kernels! { cx;
         => mean_gradient(cx, 3, orig_input_shape, grad);
 };
 
+/// The most windows over an element, along one axis, whose gradients are added one by one.
+/// XLA's CPU backend runs that several times as fast as a window.
+const MAX_UNROLLED_DEPTH: i64 = 16;
+
 fn mean<'b>(cx: &OpContext<'b>, spatial: usize, input: Value<'b>) -> Result<Value<'b>> {
     let sliding = Sliding::pool(cx, spatial, input.dims())?.within_channels()?;
     sliding.layout.check_static_pixels(input)?;
@@ -27,13 +31,12 @@ fn mean_gradient<'b>(cx: &OpContext<'b>, spatial: usize, sizes: Value<'b>, gradi
     if gradient.count() == 0 {
         return Ok(sliding.zero_input_gradient(gradient));
     }
-    let (reversed, shares) = (sliding.reversed(), per_element(&sliding, gradient.widen()));
-    let overlaps = sliding.window.iter().any(|dim| dim.size > dim.stride);
-    let sums = if overlaps && sliding.unrolls(MAX_UNROLLED_POOL, &[gradient]) {
-        total(reversed.shifts(shares), shares)
+    let (spatial, shares) = (sliding.layout.spatial(), per_element(&sliding, gradient.widen()));
+    let sums = if gradient.is_static() && spatial.clone().all(|axis| sliding.depth(axis) <= MAX_UNROLLED_DEPTH) {
+        spatial.fold(shares, |shares, axis| total(sliding.handed_back(shares, axis), shares))
     } else {
         let window: Vec<_> = sliding.window.iter().map(|dim| WindowDim::of(dim.size)).collect();
-        reversed.pad(shares, 0).reduce_window(Reducer::Sum, &window)
+        sliding.reversed().pad(shares, 0).reduce_window(Reducer::Sum, &window)
     };
     Ok(sums.convert(gradient.element()))
 }

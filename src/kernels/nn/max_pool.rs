@@ -1,7 +1,7 @@
 //! Maxima under a sliding window, and their gradients.
 
 use super::total;
-use super::window::{MAX_UNROLLED_POOL, Sliding};
+use super::window::Sliding;
 use crate::hlo::WindowDim;
 use crate::kernels::checks::check_dims;
 use crate::kernels::prelude::*;
@@ -47,6 +47,13 @@ const NOWHERE: i64 = i64::MAX;
 /// How near to a maximum an element must be to tie with it.
 const TIE_MARGIN: f64 = 1e-5;
 
+/// The largest window in 2D, in elements, whose gradient is spelled out as a sum of shifted images.
+/// XLA's CPU backend runs that three to nine times as fast as a scatter.
+const MAX_UNROLLED_AREA: i64 = 9;
+
+/// The most windows over an element in 3D whose gradients are added one by one.
+const MAX_UNROLLED_DEPTH: i64 = 27;
+
 fn given_window(cx: &OpContext<'_>, input: Value<'_>, sizes: Value<'_>, strides: Value<'_>) -> Result<Sliding> {
     Sliding::undilated(cx, 2, input.dims(), &sizes.to_ints()?, &strides.to_ints()?)
 }
@@ -71,7 +78,7 @@ fn max_gradient<'b>(sliding: Sliding, input: Value<'b>, output: Value<'b>, gradi
     let sliding = sliding.within_channels()?;
     check_dims("an output", output, &sliding.output)?;
     check_dims("a gradient", gradient, &sliding.output)?;
-    if sliding.unrolls(MAX_UNROLLED_POOL, &[input, gradient]) {
+    if sliding.unrolls(MAX_UNROLLED_AREA, &[input, gradient]) {
         return Ok(unrolled_max_gradient(&sliding, input, gradient));
     }
     // Where there is padding, XLA's select-and-scatter on a CPU does not keep the first of equals.
@@ -123,10 +130,20 @@ fn tied_max_gradient<'b>(
     check_dims("an output", maxima, &sliding.output)?;
     check_dims("a gradient", gradient, &sliding.output)?;
     sliding.layout.check_static_pixels(input)?;
+    let share = |x: Value<'b>, maxima: Value<'b>, dy: Value<'b>| (x - maxima).abs().lt(TIE_MARGIN).select(dy, 0);
+    let depth = sliding.layout.spatial().map(|axis| sliding.depth(axis)).fold(1, i64::saturating_mul);
+    if depth <= MAX_UNROLLED_DEPTH && sliding.is_plain(&[input, maxima, gradient]) {
+        let mut windows = vec![(maxima, gradient)];
+        for axis in sliding.layout.spatial() {
+            let along = |(maxima, dy)| sliding.handed_back(maxima, axis).zip(sliding.handed_back(dy, axis));
+            windows = windows.into_iter().flat_map(along).collect();
+        }
+        let shares = windows.into_iter().map(|(maxima, dy)| share(input, maxima, dy).widen());
+        return Ok(total(shares, gradient).convert(gradient.element()));
+    }
     let (reversed, taps) = (sliding.reversed(), sliding.taps());
     let [maxima, gradients] = [maxima, gradient].map(|array| reversed.patches(array, 0));
-    let is_tied = (input.spread(&taps, maxima) - maxima).abs().lt(TIE_MARGIN);
-    Ok(is_tied.select(gradients, 0).sum_over(&taps))
+    Ok(share(input.spread(&taps, maxima), maxima, gradients).sum_over(&taps))
 }
 
 /// Reads `values` where each window of `input` first equals `maxima`. Zero if it never does.

@@ -5,10 +5,6 @@ use crate::hlo::{GatherDims, PadDim, SliceDim, WindowDim};
 use crate::kernels::array::gather::take_in_order;
 use crate::kernels::prelude::*;
 
-/// The largest window, in elements, of a pool whose gradient is spelled out as a sum of shifted images.
-/// XLA's CPU backend runs that three to nine times as fast as a scatter or a window.
-pub(super) const MAX_UNROLLED_POOL: i64 = 9;
-
 /// The largest size, stride, dilation or padding. TensorFlow holds them in 32 bits.
 const MAX_EXTENT: i64 = i32::MAX as i64;
 
@@ -20,6 +16,7 @@ enum Padding {
 }
 
 /// A window, and the positions that it takes on an array. Each list has an entry for every axis.
+#[derive(Clone)]
 pub(super) struct Sliding {
     pub layout: Layout,
     pub window: Vec<WindowDim>,
@@ -104,10 +101,12 @@ impl Sliding {
 
     /// Whether the window has at most `max_area` elements, and these arrays suit [`shifts`](Self::shifts).
     pub fn unrolls(&self, max_area: i64, arrays: &[Value<'_>]) -> bool {
-        self.area() <= max_area
-            && !self.input.contains(&0)
-            && !self.output.contains(&0)
-            && arrays.iter().all(|array| array.is_static())
+        self.area() <= max_area && self.is_plain(arrays)
+    }
+
+    /// Whether neither the input nor the output is empty, and these arrays are static.
+    pub fn is_plain(&self, arrays: &[Value<'_>]) -> bool {
+        !self.input.contains(&0) && !self.output.contains(&0) && arrays.iter().all(|array| array.is_static())
     }
 
     /// The gradient of the input where that of the output is empty.
@@ -126,6 +125,26 @@ impl Sliding {
     pub fn reversed(&self) -> Self {
         let window = (0..self.window.len()).map(|axis| self.transposed(axis)).collect();
         Self { layout: self.layout, window, input: self.output.clone(), output: self.input.clone() }
+    }
+
+    /// The most windows that an element lies in, along one axis.
+    pub fn depth(&self, axis: usize) -> i64 {
+        (self.window[axis].size - 1) / self.step(axis) + 1
+    }
+
+    /// For each of the [`depth`](Self::depth) windows over an element along `axis`, its static result, or else zero.
+    pub fn handed_back<'b>(&self, results: Value<'b>, axis: usize) -> impl Iterator<Item = Value<'b>> {
+        let (WindowDim { size, low, .. }, step) = (self.window[axis], self.step(axis));
+        let shortfall = self.input[axis] - self.output[axis].saturating_mul(step);
+        (0..self.depth(axis)).map(move |part| {
+            let (times, start) = (step.min(size - part * step), part * step - low);
+            repeat_each(results, axis, times, step - times).pad_axis(axis, start, shortfall - start, 0)
+        })
+    }
+
+    /// The stride, except that a lone window counts as followed by the next.
+    fn step(&self, axis: usize) -> i64 {
+        if self.output[axis] == 1 { self.window[axis].size } else { self.window[axis].stride }
     }
 
     /// Puts `fill` wherever the window meets padding, around the elements or between them.
@@ -230,6 +249,16 @@ impl Sliding {
         let spatial = self.layout.spatial();
         (spatial.end..spatial.end + spatial.len()).collect()
     }
+}
+
+/// Repeats each position of a static array's `axis` some `times`, and then leaves a `gap` of zeros.
+pub(super) fn repeat_each(array: Value<'_>, axis: usize, times: i64, gap: i64) -> Value<'_> {
+    let mut dims = Dims::from_slice(array.dims());
+    dims.insert(axis + 1, times);
+    let runs = array.broadcast_in_dim(&dims, &other_axes(dims.len(), &[axis + 1])).pad_axis(axis + 1, 0, gap, 0);
+    dims.remove(axis + 1);
+    dims[axis] = dims[axis].saturating_mul(times + gap);
+    runs.reshape(&dims)
 }
 
 /// How many elements a window spans, gaps included.
