@@ -37,7 +37,7 @@ op("Dilation2D", f64(1, 4, 3, 2), f64(2, 2, 2), rates=[1, 2, 1, 1], **STRIDED)
 op("Dilation2DBackpropInput", f32(1, 4, 3, 2), f32(3, 2, 2), f32(1, 2, 2, 2), rates=[1, 1, 1, 1], **STRIDED)
 op("Dilation2DBackpropFilter", f32(1, 4, 3, 2), f32(3, 2, 2), f32(1, 2, 2, 2), rates=[1, 1, 1, 1], **STRIDED)
 
-# With one output to a channel, these become sums of shifted images.
+# With few outputs to a channel, these become sums of shifted images.
 op("DepthwiseConv2dNative", f32(1, 4, 3, 2), f32(3, 2, 2, 1), **STRIDED, name="unrolled")
 op("DepthwiseConv2dNativeBackpropInput", const([1, 4, 3, 2]), f32(3, 2, 2, 1), GRADIENT, **STRIDED, name="unrolled_dx")
 op("DepthwiseConv2dNativeBackpropFilter", f32(1, 4, 3, 2), const([3, 2, 2, 1]), GRADIENT, **STRIDED, name="unrolled_dw")
@@ -48,3 +48,6 @@ BATCHED = f32(3, 3, 2, 2), const([2, 2, 2, 1]), f32(3, 2, 1, 2)
 op("DepthwiseConv2dNativeBackpropFilter", *BATCHED, **DENSE, name="unrolled_dw_batched")
 PLANAR = f32(1, 2, 4, 3), const([3, 2, 2, 1]), f32(1, 2, 2, 2)
 op("DepthwiseConv2dNativeBackpropFilter", *PLANAR, **DENSE, data_format="NCHW", xla=True, name="unrolled_dw_planar")
+op("DepthwiseConv2dNative", f32(1, 3, 3, 2), f32(2, 2, 2, 5), **DENSE, name="many_outputs")
+op("DepthwiseConv2dNativeBackpropInput", const([1, 3, 3, 2]), f32(2, 2, 2, 5), f32(1, 2, 2, 10), **DENSE, name="many_dx")
+op("DepthwiseConv2dNativeBackpropFilter", f32(1, 3, 3, 2), const([2, 2, 2, 5]), f32(1, 2, 2, 10), **DENSE, name="many_dw")

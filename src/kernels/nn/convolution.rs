@@ -4,7 +4,7 @@ use super::activations::activate;
 use super::batch_norm::Normalization;
 use super::bias::add_bias;
 use super::layout::Layout;
-use super::window::Sliding;
+use super::window::{Sliding, repeat_each};
 use super::{given_dims, given_image_dims};
 use crate::hlo::{Convolution, ConvolutionAxes, WindowDim};
 use crate::kernels::checks::check_dims;
@@ -54,6 +54,9 @@ pub(in crate::kernels) const KERNELS: &[Kernel] = kernels! { cx;
 /// The largest window, in elements, of a convolution that is spelled out as a sum of shifted images.
 const MAX_UNROLLED_AREA: i64 = 49;
 
+/// The most outputs that such a convolution may have for each input.
+const MAX_UNROLLED_MULTIPLIER: i64 = 4;
+
 /// XLA's CPU backend reduces a first axis of these sizes three times as fast when it is spelt as a window.
 const SLOW_TO_REDUCE: std::ops::RangeInclusive<i64> = 10..=32;
 
@@ -102,17 +105,35 @@ impl Plan {
         Ok(plan)
     }
 
-    /// Whether each channel is filtered on its own, by a small window. XLA's CPU backend runs a sum of shifted images
-    /// about ten times as fast as a convolution with that many groups.
-    fn unrolls(&self, operands: [Value<'_>; 2]) -> bool {
-        self.groups > 1
-            && self.filter.ends_with(&[1, self.groups])
-            && self.sliding.unrolls(MAX_UNROLLED_AREA, &operands)
+    /// The sliding over a copy of an input channel for each output, if each output reads one through a small window.
+    ///
+    /// XLA's CPU backend runs a sum of shifted images about ten times as fast as a convolution with that many groups.
+    fn unrolled(&self, operands: [Value<'_>; 2]) -> Option<Sliding> {
+        let is_depthwise = self.groups > 1 && self.filter[self.filter.len() - 2] == 1;
+        (is_depthwise
+            && self.multiplier() <= MAX_UNROLLED_MULTIPLIER
+            && self.sliding.unrolls(MAX_UNROLLED_AREA, &operands))
+        .then(|| {
+            let (mut sliding, feature) = (self.sliding.clone(), self.sliding.layout.feature());
+            sliding.input[feature] = sliding.output[feature];
+            sliding
+        })
+    }
+
+    /// The number of outputs in a group.
+    fn multiplier(&self) -> i64 {
+        self.sliding.output[self.sliding.layout.feature()] / self.groups
+    }
+
+    /// The input of the [`unrolled`](Self::unrolled) sliding.
+    fn for_each_output<'b>(&self, input: Value<'b>) -> Value<'b> {
+        repeat_each(input, self.sliding.layout.feature(), self.multiplier(), 0)
     }
 
     fn forward<'b>(&self, input: Value<'b>, filter: Value<'b>) -> Value<'b> {
-        if self.unrolls([input, filter]) {
-            return sum_of_shifts(&self.sliding, input, filter.reshape(&self.filter));
+        if let Some(sliding) = self.unrolled([input, filter]) {
+            return sum_of_shifts(&sliding, self.for_each_output(input), filter.reshape(&self.filter))
+                .convert(input.element());
         }
         input.convolution(filter.reshape(&self.filter), self.convolution(|axis| self.sliding.window[axis]))
     }
@@ -125,8 +146,13 @@ impl Plan {
         }
         let axes = self.filter_axes();
         let mut filter = filter.reshape(&self.filter);
-        if self.unrolls([filter, gradient]) {
-            return Ok(sum_of_shifts(&self.sliding.reversed(), gradient, filter.reverse(&axes.spatial)));
+        if let Some(sliding) = self.unrolled([filter, gradient]) {
+            let by_output = sum_of_shifts(&sliding.reversed(), gradient, filter.reverse(&axes.spatial));
+            let (mut dims, feature) = (self.sliding.input.clone(), sliding.layout.feature());
+            dims.insert(feature + 1, self.multiplier());
+            let sums =
+                if self.multiplier() == 1 { by_output } else { by_output.reshape(&dims).sum_over(&[feature + 1]) };
+            return Ok(sums.convert(gradient.element()));
         }
         if self.groups > 1 {
             let (window, [inputs, outputs]) = filter.trailing_dims()?;
@@ -146,8 +172,8 @@ impl Plan {
         if gradient.count() == 0 {
             return Ok(gradient.builder().zeros(gradient.element(), &self.filter));
         }
-        if self.unrolls([input, gradient]) {
-            return Ok(sums_by_tap(&self.sliding, input, gradient).reshape(&self.filter));
+        if let Some(sliding) = self.unrolled([input, gradient]) {
+            return Ok(sums_by_tap(&sliding, self.for_each_output(input), gradient).reshape(&self.filter));
         }
         let window = |axis: usize| {
             let (dim, size, high) = (self.sliding.window[axis], self.sliding.output[axis], self.sliding.overhang(axis));
@@ -184,20 +210,19 @@ impl Plan {
     }
 }
 
-/// Convolves each channel with its own part of `filter`.
+/// Convolves each channel with its own part of `filter`, in `f32` or wider.
 fn sum_of_shifts<'b>(sliding: &Sliding, images: Value<'b>, filter: Value<'b>) -> Value<'b> {
     let (taps, area) = (sliding.stacked_shifts(images.widen()), sliding.area());
     let feature = sliding.layout.feature();
     let weights = filter.widen().reshape(&[area, sliding.input[feature]]);
     let products = taps * weights.broadcast_in_dim(taps.dims(), &[0, feature + 1]);
-    let sum = if SLOW_TO_REDUCE.contains(&area) {
+    if SLOW_TO_REDUCE.contains(&area) {
         let mut window = vec![WindowDim { stride: area, ..WindowDim::of(area) }];
         window.resize(products.rank(), WindowDim::of(1));
         products.reduce_window(Reducer::Sum, &window).squeeze(&[0])
     } else {
         products.sum_over(&[0])
-    };
-    sum.convert(images.element())
+    }
 }
 
 /// For each element of the window and each channel, the sum of the products of what it meets with `gradient`.
