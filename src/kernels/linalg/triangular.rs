@@ -66,11 +66,14 @@ impl<'b> System<'b> {
         let inverses = substitute_blocks(blocks, blocks.identity_like())?;
         // Skeel's condition number, with room for elements of the inverse that underflowed.
         let condition = (inverses.abs() + real.min_positive() / real.epsilon()).matmul(blocks.abs().row_sums());
-        let x = self.multiply(self.b, inverses, &spans)?;
+        let [x] = builder.if_else(
+            condition.le(WORST_CONDITION).min_over(&[0, 1, 2]),
+            || Ok([self.multiply(self.b, inverses, &spans)?]),
+            || Ok([self.b.full_like(f64::NAN)]),
+        )?;
         // Products carry an infinity or a NaN down to the last row, but also up to rows that should stay finite.
-        let is_right =
-            condition.le(WORST_CONDITION).min_over(&[0, 1, 2]) & is_finite(x.slice_axis(1, self.placed(n - 1..n, n)))?;
-        Ok(builder.if_else(is_right, || Ok([x]), || Ok([self.by(substitute_blocks)?]))?[0])
+        let last_row = x.slice_axis(1, self.placed(n - 1..n, n));
+        Ok(builder.if_else(is_finite(last_row)?, || Ok([x]), || Ok([self.by(substitute_blocks)?]))?[0])
     }
 
     /// Solves for the unknowns in the first half of `spans`, then for the rest. `inverses` has a batch for each span.
