@@ -99,6 +99,7 @@ graph("strided_slice_fed_index", lambda x, i: x[i], f32(3, 2), i32.of(-1))
 graph("strided_slice_fed_window", lambda x, i: x[i : i + 3], f32(6), i32.of(-5))
 graph("strided_slice_fed_backward", lambda x, i: x[i + 3 : i : -2], f32(6), i32.of(1))
 op("StridedSliceGrad", const([7]), const([5]), const([0]), const([-2]), f32(3))
+op("StridedSliceGrad", const([3, 2]), i32.of([-1]), const([0]), const([1]), f32(2), shrink_axis_mask=1, name="row_grad")
 op("TensorStridedSliceUpdate", f32(5), const([0]), const([5]), const([2]), f32())
 op("ResourceStridedSliceAssign", var(f32(3, 2)), i32.of([-2]), const([0]), const([1]), f32(2), shrink_axis_mask=1)
 

@@ -111,7 +111,9 @@ impl<'b> Value<'b> {
                 Fixed(start) => spread.pad_axis(axis, start, bound.saturating_sub(start).saturating_sub(span), fill),
                 Varying(start) => {
                     let mut dims = Dims::from_slice(self.dims());
-                    dims[axis] = bound.saturating_add(span);
+                    // Only padding needs room past the end. Without it, XLA adds the result to an array in place.
+                    dims[axis] =
+                        if self.shape().is_dynamic(axis) { bound.saturating_add(span) } else { bound.max(span) };
                     let start = start.convert(ElementType::S64);
                     let canvas = fill.broadcast_to(&dims).dynamic_update_axis(axis, start, spread.padded());
                     canvas.with_extents(&spread.extents()[..axis]).with_bound(axis, bound)

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::ignores_bad_indices;
-use crate::hlo::ElementType::{BF16, F32, S32, U16};
+use crate::hlo::ElementType::{BF16, F32, U16};
 use crate::kernels::checks::{check_indices, scalar};
 use crate::kernels::prelude::*;
 
@@ -21,8 +21,8 @@ pub(in crate::kernels) const KERNELS: &[Kernel] = kernels! { cx;
 
 /// From this many elements, the speed of a gather is worth a few more instructions.
 const MANY: i64 = 1 << 12;
-/// The widths of rows that a mask on their [`columns`] speeds up. LLVM vectorizes no narrower loop.
-const VECTORIZED_WIDTHS: Range<i64> = 16..1024;
+/// The widths of rows that a mask on their [`columns`] speeds up. LLVM vectorizes no narrower one, and any wider.
+const VECTORIZED_WIDTHS: Range<i64> = 16..80;
 /// LLVM does not unroll a loop over a wider row that has such a mask.
 const WIDEST_UNROLLED: i64 = 64;
 
@@ -114,7 +114,8 @@ fn zero_unless<'b>(is_kept: Value<'b>, axes: &[usize], array: Value<'b>) -> Valu
     let (last, width) = whole.dims().iter().copied().enumerate().next_back().unwrap_or_default();
     let has_rows = !axes.contains(&last) && VECTORIZED_WIDTHS.contains(&width) && whole.element().size() <= 4;
     let mask = if is_large && has_rows {
-        columns(whole, last).lt(spread(is_kept.convert(S32) * width))
+        let columns = columns(whole, last);
+        columns.lt(spread(is_kept.convert(columns.element()) * width))
     } else {
         spread(is_kept)
     };
@@ -128,9 +129,8 @@ fn zero_unless<'b>(is_kept: Value<'b>, axes: &[usize], array: Value<'b>) -> Valu
 /// LLVM unrolls a short loop into single moves before it tries to vectorize it. This rounding changes no position and
 /// folds away later, but until then makes the loop look too long to unroll.
 fn columns(rows: Value<'_>, axis: usize) -> Value<'_> {
-    let positions = rows.positions(axis);
     if rows.dims()[axis] > WIDEST_UNROLLED {
-        return positions;
+        return rows.positions(axis);
     }
-    positions.convert(F32).reduce_precision(5, 10).convert(S32)
+    rows.builder().iota(F32, rows.dims(), axis).reduce_precision(5, 10)
 }
