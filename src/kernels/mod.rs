@@ -26,6 +26,7 @@ mod resize;
 mod segments;
 mod special;
 mod top_k;
+mod tuning;
 mod variables;
 mod xla;
 

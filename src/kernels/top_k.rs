@@ -3,6 +3,7 @@
 //! XLA's `topk` takes one element at a time. For a small `k`, reductions do most of that work on whole vectors.
 
 use super::prelude::*;
+use super::tuning::MANY;
 use crate::hlo::ElementType::{F32, S32};
 
 /// The number of neighbours that their greatest stands for.
@@ -16,7 +17,7 @@ pub(super) fn top_positions(x: Value<'_>, k: i64, largest: bool) -> Result<Value
     }
     let count = x.count() / size;
     // Each way was measured to be the fastest within its limits.
-    let find = if size / k >= 200 && x.count() >= 1 << 12 {
+    let find = if size / k >= 200 && x.count() >= MANY {
         by_blocks
     } else if count >= 64 && size.saturating_mul(k) <= 1 << 14 {
         by_rounds

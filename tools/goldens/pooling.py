@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from tools.recorder import const, f16, f32, i32, i64, inf, nan, op, refused
+import tensorflow as tf
+
+from tools.recorder import const, f16, f32, graph, i32, i64, inf, nan, op, refused
 
 SIZES, STRIDES = [1, 2, 2, 1], [1, 1, 2, 1]
 FLAT: dict[str, Any] = {"ksize": SIZES, "strides": STRIDES, "padding": "SAME"}
@@ -52,3 +54,5 @@ for name, size, stride in ("apart", 2, 3), ("overlapping", 5, 2), ("lone", 6, 9)
 op("AvgPoolGrad", const([1, 2, 3, 1]), f32(1, 2, 3, 1), ksize=[1, 2, 17, 1], **EVERYWHERE, name="avg_pool_grad_wide")
 CUBE = f32.of([[[[[5], [1]], [[2], [5]]], [[[3], [5]], [[4], [0]]]]]), f32.of([[[[[5]] * 2] * 2] * 2]), f32(1, 2, 2, 2, 1)
 op("MaxPool3DGrad", *CUBE, ksize=[1, 3, 3, 5, 1], strides=[1] * 5, padding="SAME", name="max_pool3d_grad_wide")
+for name, pool, image in ("max", tf.nn.max_pool2d, ODD), ("avg", tf.nn.avg_pool2d, f32(1, 3, 3, 1)):
+    graph(f"{name}_pool_many", lambda x, pool=pool: pool(tf.tile(x, [1, 1, 1, 512]), 2, 1, "SAME")[..., -1], image)

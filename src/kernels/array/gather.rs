@@ -6,6 +6,7 @@ use super::ignores_bad_indices;
 use crate::hlo::ElementType::{BF16, F32, U16};
 use crate::kernels::checks::{check_indices, scalar};
 use crate::kernels::prelude::*;
+use crate::kernels::tuning::MANY;
 
 pub(in crate::kernels) const KERNELS: &[Kernel] = kernels! { cx;
     #[dynamic] Gather(params: Any, indices: Int) -> (output: Tparams) => gather(cx, params, indices, 0, 0);
@@ -19,8 +20,6 @@ pub(in crate::kernels) const KERNELS: &[Kernel] = kernels! { cx;
         => gather_nd(cx, resource.read()?, indices, false);
 };
 
-/// From this many elements, the speed of a gather is worth a few more instructions.
-const MANY: i64 = 1 << 12;
 /// The widths of rows that a mask on their [`columns`] speeds up. LLVM vectorizes no narrower one, and any wider.
 const VECTORIZED_WIDTHS: Range<i64> = 16..80;
 /// LLVM does not unroll a loop over a wider row that has such a mask.

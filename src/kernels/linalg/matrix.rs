@@ -3,9 +3,7 @@
 use std::ops::Range;
 
 use crate::kernels::prelude::*;
-
-/// The elements in one of XLA's vectors.
-const LANES: i64 = 8;
+use crate::kernels::tuning::LANES;
 
 /// One side of a matrix, with its diagonal.
 #[derive(Clone, Copy, PartialEq, Eq)]

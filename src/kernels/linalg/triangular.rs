@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::matrix::{Blocks, Matrix, Triangle};
 use crate::kernels::prelude::*;
+use crate::kernels::tuning::{LONGEST_UNROLLED_SUM, MANY};
 
 /// Up to this `rows² × columns` of the right-hand sides, a loop of substitutions is as fast as any other way.
 const LITTLE_WORK: i64 = 1 << 17;
@@ -20,7 +21,7 @@ pub(super) fn solve<'b>(a: Value<'b>, triangle: Triangle, b: Value<'b>) -> Resul
     let size = (2 * n.isqrt()).max(n / MOST_BLOCKS).max(Blocks::covering(n).size).min(n);
     // Inverting is as much work as substituting in `size` columns, but only within the blocks.
     let is_wide = columns >= size / 2 && n.saturating_mul(columns) / 4 >= size * size;
-    if n <= FEW_ROWS && b.count() >= 1 << 12 {
+    if n <= FEW_ROWS && b.count() >= MANY {
         system.by(substitute_unrolled)
     } else if is_wide && (n * n).saturating_mul(columns) > LITTLE_WORK {
         system.by_inverses(size)
@@ -95,10 +96,9 @@ impl<'b> System<'b> {
 
 /// Whether the sums of some rows are all finite. Each is first folded onto itself, which XLA does in vectors.
 fn is_finite(rows: Value<'_>) -> Result<Value<'_>> {
-    const FOLDS: i64 = 16;
-    let [batch, _, columns] = rows.dims_exactly()?;
-    let width = (columns - 1) / FOLDS + 1;
-    let folded = rows.pad_axis(2, 0, (-columns).rem_euclid(FOLDS), 0).reshape(&[batch, 1, FOLDS, width]).sum_over(&[2]);
+    let ([batch, _, columns], folds) = (rows.dims_exactly()?, LONGEST_UNROLLED_SUM);
+    let width = (columns - 1) / folds + 1;
+    let folded = rows.pad_axis(2, 0, (-columns).rem_euclid(folds), 0).reshape(&[batch, 1, folds, width]).sum_over(&[2]);
     Ok(folded.row_sums().abs().is_finite().min_over(&[0, 1, 2]))
 }
 

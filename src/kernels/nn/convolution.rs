@@ -9,6 +9,7 @@ use super::{given_dims, given_image_dims};
 use crate::hlo::{Convolution, ConvolutionAxes, WindowDim};
 use crate::kernels::checks::check_dims;
 use crate::kernels::prelude::*;
+use crate::kernels::tuning::LONGEST_UNROLLED_SUM;
 
 pub(in crate::kernels) const KERNELS: &[Kernel] = kernels! { cx;
     Conv(input: Real, filter: Real) -> (output: T)
@@ -59,9 +60,6 @@ const MAX_UNROLLED_MULTIPLIER: i64 = 4;
 
 /// XLA's CPU backend reduces a first axis of these sizes three times as fast when it is spelt as a window.
 const SLOW_TO_REDUCE: std::ops::RangeInclusive<i64> = 10..=32;
-
-/// The most terms of a sum that LLVM unrolls, which lets it vectorize the loop around that sum.
-const LONGEST_UNROLLED_SUM: i64 = 16;
 
 /// The geometry that a convolution shares with its gradients.
 struct Plan {
@@ -212,7 +210,7 @@ impl Plan {
 
 /// Convolves each channel with its own part of `filter`, in `f32` or wider.
 fn sum_of_shifts<'b>(sliding: &Sliding, images: Value<'b>, filter: Value<'b>) -> Value<'b> {
-    let (taps, area) = (sliding.stacked_shifts(images.widen()), sliding.area());
+    let (taps, area) = (sliding.stacked_shifts(images.widen(), 0), sliding.area());
     let feature = sliding.layout.feature();
     let weights = filter.widen().reshape(&[area, sliding.input[feature]]);
     let products = taps * weights.broadcast_in_dim(taps.dims(), &[0, feature + 1]);
@@ -230,7 +228,7 @@ fn sum_of_shifts<'b>(sliding: &Sliding, images: Value<'b>, filter: Value<'b>) ->
 /// XLA's CPU backend vectorizes a sum over leading axes only if it is short or a matrix product, so this takes one of each.
 fn sums_by_tap<'b>(sliding: &Sliding, images: Value<'b>, gradient: Value<'b>) -> Value<'b> {
     let (layout, area) = (sliding.layout, sliding.area());
-    let products = sliding.stacked_shifts(images.widen()) * gradient.widen();
+    let products = sliding.stacked_shifts(images.widen(), 0) * gradient.widen();
     let divisor = |axis: usize| (2..=LONGEST_UNROLLED_SUM).rfind(|run| sliding.output[axis] % run == 0).unwrap_or(1);
     let axis = layout.spatial().start;
     let axis = if divisor(0) > divisor(axis) { 0 } else { axis };

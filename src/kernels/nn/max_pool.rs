@@ -1,7 +1,7 @@
 //! Maxima under a sliding window, and their gradients.
 
 use super::total;
-use super::window::Sliding;
+use super::window::{MAX_UNROLLED_POOL, Sliding};
 use crate::hlo::WindowDim;
 use crate::kernels::checks::check_dims;
 use crate::kernels::prelude::*;
@@ -47,10 +47,6 @@ const NOWHERE: i64 = i64::MAX;
 /// How near to a maximum an element must be to tie with it.
 const TIE_MARGIN: f64 = 1e-5;
 
-/// The largest window in 2D, in elements, whose gradient is spelled out as a sum of shifted images.
-/// XLA's CPU backend runs that three to nine times as fast as a scatter.
-const MAX_UNROLLED_AREA: i64 = 9;
-
 /// The most windows over an element in 3D whose gradients are added one by one.
 const MAX_UNROLLED_DEPTH: i64 = 27;
 
@@ -60,17 +56,17 @@ fn given_window(cx: &OpContext<'_>, input: Value<'_>, sizes: Value<'_>, strides:
 
 /// In 2D, TensorFlow passes over NaNs and starts from the lowest finite number. In 3D it has no rule for NaNs.
 fn max(sliding: Sliding, input: Value<'_>) -> Result<Value<'_>> {
-    let Sliding { layout, window, .. } = sliding;
-    let WindowDim { size, stride, .. } = window[layout.feature()];
+    let feature = sliding.layout.feature();
+    let WindowDim { size, stride, .. } = sliding.window[feature];
     ensure!(
-        size == stride && input.dim(layout.feature())? % size == 0,
+        size == stride && input.dim(feature)? % size == 0,
         "a window of {size} channels, {stride} apart, must tile the channels of {}",
         input.shape()
     );
-    let (builder, element) = (input.builder(), input.element());
+    let element = input.element();
     let lowest = input.scalar(if input.rank() == 4 { element.min_finite() } else { element.lowest() });
-    let max = builder.pairwise("max_number", element, |old, new| old.replace_where(old.lt(new) | old.is_nan(), new));
-    Ok(builder.reduce_window(&[input], &[lowest], &window, max)[0])
+    let numbers = if element.is_float() { input.gt(lowest).select(input, lowest) } else { input };
+    Ok(sliding.pooled(numbers, Reducer::Max, lowest))
 }
 
 /// Sends each gradient to the first greatest element of its window.
@@ -78,7 +74,7 @@ fn max_gradient<'b>(sliding: Sliding, input: Value<'b>, output: Value<'b>, gradi
     let sliding = sliding.within_channels()?;
     check_dims("an output", output, &sliding.output)?;
     check_dims("a gradient", gradient, &sliding.output)?;
-    if sliding.unrolls(MAX_UNROLLED_AREA, &[input, gradient]) {
+    if sliding.unrolls(MAX_UNROLLED_POOL, &[input, gradient]) {
         return Ok(unrolled_max_gradient(&sliding, input, gradient));
     }
     // Where there is padding, XLA's select-and-scatter on a CPU does not keep the first of equals.

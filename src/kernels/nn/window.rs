@@ -4,6 +4,11 @@ use super::layout::Layout;
 use crate::hlo::{GatherDims, PadDim, SliceDim, WindowDim};
 use crate::kernels::array::gather::take_in_order;
 use crate::kernels::prelude::*;
+use crate::kernels::tuning::{LANES, MANY};
+
+/// The largest window, in elements, of a pool that is spelled out over shifted images.
+/// XLA's CPU backend runs that three to nine times as fast as a scatter or a window.
+pub(super) const MAX_UNROLLED_POOL: i64 = 9;
 
 /// The largest size, stride, dilation or padding. TensorFlow holds them in 32 bits.
 const MAX_EXTENT: i64 = i32::MAX as i64;
@@ -192,6 +197,20 @@ impl Sliding {
         builder.attempt(|| listed.dim(spatial.start).map(|_| take_in_order(listed, spatial.start, pixel, 0)))
     }
 
+    /// Combines the scalar `initial` with the elements under each position of the window.
+    pub fn pooled<'b>(&self, images: Value<'b>, reducer: Reducer, initial: Value<'b>) -> Value<'b> {
+        let (builder, feature) = (images.builder(), self.layout.feature());
+        let combiner = builder.reducer(reducer, images.element());
+        // XLA's CPU backend takes a window one element at a time, but a short reduction in vectors. Padding gets in
+        // their way unless they lie along the channels.
+        let has_vectors = !self.is_padded() || feature + 1 == images.rank() && self.input[feature] >= LANES;
+        let is_spatial = self.window[feature] == WindowDim::of(1);
+        if has_vectors && is_spatial && images.count() >= MANY && self.unrolls(MAX_UNROLLED_POOL, &[images]) {
+            return builder.reduce(&[self.stacked_shifts(images, initial)], &[initial], &[0], combiner)[0];
+        }
+        builder.reduce_window(&[images], &[initial], &self.window, combiner)[0]
+    }
+
     /// For each element of the window in row-major order, what it meets at every position. Padding is zero.
     pub fn shifts<'b>(&self, images: Value<'b>) -> impl Iterator<Item = Value<'b>> {
         let padded = self.pad(images, 0);
@@ -208,8 +227,8 @@ impl Sliding {
     }
 
     /// The [`shifts`](Self::shifts) along a new first axis, as one gather, which XLA fuses into its user.
-    pub fn stacked_shifts<'b>(&self, images: Value<'b>) -> Value<'b> {
-        let (padded, spatial) = (self.pad(images, 0), self.layout.spatial());
+    pub fn stacked_shifts<'b>(&self, images: Value<'b>, fill: impl IntoValue<'b>) -> Value<'b> {
+        let (padded, spatial) = (self.pad(images, fill), self.layout.spatial());
         let span = |axis: usize| {
             if spatial.contains(&axis) {
                 (self.output[axis] - 1) * self.window[axis].stride + 1
