@@ -52,37 +52,43 @@ def images() -> Iterator[Case]:
         limits = {"max_output_size": limit, "iou_threshold": 0.5, "score_threshold": 0.1}
         return ops.NonMaxSuppressionV4(boxes=boxes, scores=scores, pad_to_max_output_size=True, **limits)
 
-    for limit, count in ((100, 2000), (1000, 1000)):
+    for limit, count in ((100, 2000), (100, 100), (1000, 1000)):
         corners = floats(count, 2)
         boxes = np.hstack([corners, corners + floats(count, 2) / 4])
         yield "NMS", f"{limit} of {count}", partial(suppress, limit), [boxes, floats(count)]
 
 
 def windows() -> Iterator[Case]:
-    x = floats(2, 56, 56, 64)
-    yield from strided_windows(x, 3, 1)
-    yield from strided_windows(x, 3, 2)
-    yield from strided_windows(floats(8, 14, 14, 480), 5, 1)
-    tiles = [x, floats(2, 28, 28, 64)]
-    yield "max pool gradient", "2x56x56x64, 2x2 by 2", gradient(lambda x: tf.nn.max_pool2d(x, 2, 2, "VALID")), tiles
-    yield "average pool gradient", "2x56x56x64, 2x2 by 2", gradient(lambda x: tf.nn.avg_pool2d(x, 2, 2, "VALID")), tiles
+    maps, batch, volumes = floats(2, 56, 56, 64), floats(16, 32, 32, 16), floats(2, 16, 32, 32, 16)
+    for x, width, stride in ((maps, 3, 1), (maps, 3, 2), (floats(8, 14, 14, 480), 5, 1), (batch, 3, 1)):
+        yield from depthwise_convolutions(x, floats(width, width, x.shape[3], 1), stride)
+    yield from depthwise_convolutions(floats(1, 32, 32, 16), floats(3, 3, 16, 2), 1)
+    for x, width, stride in ((maps, 3, 1), (maps, 3, 2), (maps, 2, 2), (maps, 4, 4), (volumes, 2, 2)):
+        yield from pools(x, width, stride)
 
 
-def strided_windows(x: Array, width: int, stride: int) -> Iterator[Case]:
+def depthwise_convolutions(x: Array, taps: Array, stride: int) -> Iterator[Case]:
     def depthwise(x: Any, taps: Any) -> Any:
         return tf.nn.depthwise_conv2d(x, taps, [1, stride, stride, 1], "SAME")
 
-    size, taps = f"{sizes(x)}, {width}x{width} by {stride}", floats(width, width, x.shape[3], 1)
-    dy = floats(*x[:, ::stride, ::stride].shape)
+    size, dy = f"{sizes(x)}, {sizes(taps)} by {stride}", floats(*depthwise(x, taps).shape)
     yield "depthwise convolution", size, depthwise, [x, taps]
     yield "depthwise input gradient", size, gradient(depthwise), [x, taps, dy]
     yield "depthwise filter gradient", size, gradient(lambda taps, x: depthwise(x, taps)), [taps, x, dy]
-    yield "max pool gradient", size, gradient(lambda x: tf.nn.max_pool2d(x, width, stride, "SAME")), [x, dy]
-    yield "average pool gradient", size, gradient(lambda x: tf.nn.avg_pool2d(x, width, stride, "SAME")), [x, dy]
+
+
+def pools(x: Array, width: int, stride: int) -> Iterator[Case]:
+    size = f"{sizes(x)}, {width} wide by {stride}"
+    for op, function in (("max pool", tf.nn.max_pool), ("average pool", tf.nn.avg_pool)):
+        pool = partial(function, ksize=width, strides=stride, padding="SAME")
+        yield op, size, pool, [x]
+        yield f"{op} gradient", size, gradient(pool), [x, floats(*pool(x).shape)]
 
 
 def gathers() -> Iterator[Case]:
-    for table, count in ((floats(10000, 128), 4096), (floats(8000, 768), 512), (floats(100000, 16), 20000)):
+    tables = ((8000, 768), 512), ((10000, 128), 4096), ((30000, 64), 4096), ((100000, 16), 20000), ((100000, 10), 20000)
+    for shape, count in tables:
+        table = floats(*shape)
         yield "gather", f"{count} rows of {sizes(table)}", tf.gather, [table, indices(len(table), count)]
     x = floats(4096, 128)
     yield "gather", "256 columns of 4096x128", partial(tf.gather, axis=1), [x, indices(128, 256)]
@@ -109,7 +115,7 @@ def scatters() -> Iterator[Case]:
 
 
 def scans() -> Iterator[Case]:
-    for x, axis in ((floats(128, 4096), 1), (floats(4096, 128), 0), (floats(8192, 64), 1), (floats(100000), 0)):
+    for x, axis in ((floats(128, 4096), 1), (floats(4096, 128), 0), (floats(8192, 64), 1), (floats(4, 50257), 1)):
         yield "cumsum", f"{sizes(x)}, axis {axis}", partial(tf.cumsum, axis=axis), [x]
     for x, k in ((floats(8, 32000), 10), (floats(20000), 1000), (floats(256, 1000), 5), (floats(4096, 64), 2)):
         yield "top-k", f"{k} of {sizes(x)}", partial(tf.math.top_k, k=k), [x]
@@ -127,7 +133,15 @@ def decompositions() -> Iterator[Case]:
     for a, columns in (*systems, (batch, 8)):
         arrays = [a, floats(*a.shape[:-1], columns)]
         yield "triangular solve", " and ".join(map(sizes, arrays)), tf.linalg.triangular_solve, arrays
-    for a, columns in ((positive(256, 256), 16), (batch, 1)):
+    distances = np.subtract.outer(np.arange(512), np.arange(512))
+    factor = np.linalg.cholesky(np.exp(-(distances**2) / 50) + np.eye(512) / 1000).astype(np.float32)
+    yield (
+        "triangular solve",
+        "512x512, ill-conditioned, and 512x512",
+        tf.linalg.triangular_solve,
+        [factor, floats(512, 512)],
+    )
+    for a, columns in ((positive(256, 256), 16), (positive(32, 32), 4000), (batch, 1)):
         arrays = [a, floats(*a.shape[:-1], columns)]
         yield "solve", " and ".join(map(sizes, arrays)), tf.linalg.solve, arrays
     for op, function, sides in (
@@ -149,7 +163,13 @@ def lists() -> Iterator[Case]:
     def rnn(weights: Any, x: Any) -> Any:
         return tf.scan(lambda state, row: tf.tanh(state @ weights + row), x, tf.zeros_like(x[0]))
 
+    def indexed(x: Any) -> Any:
+        return tf.while_loop(
+            lambda i, _: i < 200, lambda i, state: (i + 1, tf.tanh(state + x[i])), (0, x[0]), maximum_iterations=200
+        )[1]
+
     x = floats(200, 32, 128)
+    yield "x[i] in a loop, gradient", "200 steps of 32x128", gradient(indexed), [x, x[0]]
     yield "lists in a loop", "200 steps of 32x128", recur, [x]
     yield "lists in a loop, gradient", "200 steps of 32x128", gradient(recur), [x, x]
     weights, x = (floats(256, 256) - 0.5) / 8, floats(50, 16, 256)
