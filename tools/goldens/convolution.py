@@ -49,5 +49,19 @@ op("DepthwiseConv2dNativeBackpropFilter", *BATCHED, **DENSE, name="unrolled_dw_b
 PLANAR = f32(1, 2, 4, 3), const([3, 2, 2, 1]), f32(1, 2, 2, 2)
 op("DepthwiseConv2dNativeBackpropFilter", *PLANAR, **DENSE, data_format="NCHW", xla=True, name="unrolled_dw_planar")
 op("DepthwiseConv2dNative", f32(1, 3, 3, 2), f32(2, 2, 2, 5), **DENSE, name="many_outputs")
-op("DepthwiseConv2dNativeBackpropInput", const([1, 3, 3, 2]), f32(2, 2, 2, 5), f32(1, 2, 2, 10), **DENSE, name="many_dx")
-op("DepthwiseConv2dNativeBackpropFilter", f32(1, 3, 3, 2), const([2, 2, 2, 5]), f32(1, 2, 2, 10), **DENSE, name="many_dw")
+op(
+    "DepthwiseConv2dNativeBackpropInput",
+    const([1, 3, 3, 2]),
+    f32(2, 2, 2, 5),
+    f32(1, 2, 2, 10),
+    **DENSE,
+    name="many_dx",
+)
+op(
+    "DepthwiseConv2dNativeBackpropFilter",
+    f32(1, 3, 3, 2),
+    const([2, 2, 2, 5]),
+    f32(1, 2, 2, 10),
+    **DENSE,
+    name="many_dw",
+)

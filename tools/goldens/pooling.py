@@ -52,7 +52,11 @@ for name, size, stride in ("apart", 2, 3), ("overlapping", 5, 2), ("lone", 6, 9)
     window: dict[str, Any] = {"ksize": [1, 1, size, 1], "strides": [1, 1, stride, 1], "padding": "SAME"}
     op("AvgPoolGrad", const([1, 1, 7, 1]), f32(1, 1, 6 // stride + 1, 1), **window, name=f"avg_pool_grad_{name}")
 op("AvgPoolGrad", const([1, 2, 3, 1]), f32(1, 2, 3, 1), ksize=[1, 2, 17, 1], **EVERYWHERE, name="avg_pool_grad_wide")
-CUBE = f32.of([[[[[5], [1]], [[2], [5]]], [[[3], [5]], [[4], [0]]]]]), f32.of([[[[[5]] * 2] * 2] * 2]), f32(1, 2, 2, 2, 1)
+CUBE = (
+    f32.of([[[[[5], [1]], [[2], [5]]], [[[3], [5]], [[4], [0]]]]]),
+    f32.of([[[[[5]] * 2] * 2] * 2]),
+    f32(1, 2, 2, 2, 1),
+)
 op("MaxPool3DGrad", *CUBE, ksize=[1, 3, 3, 5, 1], strides=[1] * 5, padding="SAME", name="max_pool3d_grad_wide")
 for name, pool, image in ("max", tf.nn.max_pool2d, ODD), ("avg", tf.nn.avg_pool2d, f32(1, 3, 3, 1)):
     graph(f"{name}_pool_many", lambda x, pool=pool: pool(tf.tile(x, [1, 1, 1, 512]), 2, 1, "SAME")[..., -1], image)
