@@ -3,13 +3,13 @@
 use super::activations::activate;
 use super::batch_norm::Normalization;
 use super::bias::add_bias;
+use super::depthwise::Depthwise;
 use super::layout::Layout;
-use super::window::{Sliding, repeat_each};
+use super::window::Sliding;
 use super::{given_dims, given_image_dims};
 use crate::hlo::{Convolution, ConvolutionAxes, WindowDim};
 use crate::kernels::checks::check_dims;
 use crate::kernels::prelude::*;
-use crate::kernels::tuning::LONGEST_UNROLLED_SUM;
 
 pub(in crate::kernels) const KERNELS: &[Kernel] = kernels! { cx;
     Conv(input: Real, filter: Real) -> (output: T)
@@ -51,15 +51,6 @@ pub(in crate::kernels) const KERNELS: &[Kernel] = kernels! { cx;
         epsilon: 0.0001, leakyrelu_alpha: 0.2,
     } => fused(cx, input, filter, &args);
 };
-
-/// The largest window, in elements, of a convolution that is spelled out as a sum of shifted images.
-const MAX_UNROLLED_AREA: i64 = 49;
-
-/// The most outputs that such a convolution may have for each input.
-const MAX_UNROLLED_MULTIPLIER: i64 = 4;
-
-/// XLA's CPU backend reduces a first axis of these sizes three times as fast when it is spelt as a window.
-const SLOW_TO_REDUCE: std::ops::RangeInclusive<i64> = 10..=32;
 
 /// The geometry that a convolution shares with its gradients.
 struct Plan {
@@ -103,35 +94,13 @@ impl Plan {
         Ok(plan)
     }
 
-    /// The sliding over a copy of an input channel for each output, if each output reads one through a small window.
-    ///
-    /// XLA's CPU backend runs a sum of shifted images about ten times as fast as a convolution with that many groups.
-    fn unrolled(&self, operands: [Value<'_>; 2]) -> Option<Sliding> {
-        let is_depthwise = self.groups > 1 && self.filter[self.filter.len() - 2] == 1;
-        (is_depthwise
-            && self.multiplier() <= MAX_UNROLLED_MULTIPLIER
-            && self.sliding.unrolls(MAX_UNROLLED_AREA, &operands))
-        .then(|| {
-            let (mut sliding, feature) = (self.sliding.clone(), self.sliding.layout.feature());
-            sliding.input[feature] = sliding.output[feature];
-            sliding
-        })
-    }
-
-    /// The number of outputs in a group.
-    fn multiplier(&self) -> i64 {
-        self.sliding.output[self.sliding.layout.feature()] / self.groups
-    }
-
-    /// The input of the [`unrolled`](Self::unrolled) sliding.
-    fn for_each_output<'b>(&self, input: Value<'b>) -> Value<'b> {
-        repeat_each(input, self.sliding.layout.feature(), self.multiplier(), 0)
+    fn unrolled(&self, operands: [Value<'_>; 2]) -> Option<Depthwise> {
+        Depthwise::new(&self.sliding, self.groups, &operands)
     }
 
     fn forward<'b>(&self, input: Value<'b>, filter: Value<'b>) -> Value<'b> {
-        if let Some(sliding) = self.unrolled([input, filter]) {
-            return sum_of_shifts(&sliding, self.for_each_output(input), filter.reshape(&self.filter))
-                .convert(input.element());
+        if let Some(depthwise) = self.unrolled([input, filter]) {
+            return depthwise.forward(input, filter);
         }
         input.convolution(filter.reshape(&self.filter), self.convolution(|axis| self.sliding.window[axis]))
     }
@@ -144,13 +113,8 @@ impl Plan {
         }
         let axes = self.filter_axes();
         let mut filter = filter.reshape(&self.filter);
-        if let Some(sliding) = self.unrolled([filter, gradient]) {
-            let by_output = sum_of_shifts(&sliding.reversed(), gradient, filter.reverse(&axes.spatial));
-            let (mut dims, feature) = (self.sliding.input.clone(), sliding.layout.feature());
-            dims.insert(feature + 1, self.multiplier());
-            let sums =
-                if self.multiplier() == 1 { by_output } else { by_output.reshape(&dims).sum_over(&[feature + 1]) };
-            return Ok(sums.convert(gradient.element()));
+        if let Some(depthwise) = self.unrolled([filter, gradient]) {
+            return Ok(depthwise.input_gradient(filter.reverse(&axes.spatial), gradient));
         }
         if self.groups > 1 {
             let (window, [inputs, outputs]) = filter.trailing_dims()?;
@@ -170,8 +134,8 @@ impl Plan {
         if gradient.count() == 0 {
             return Ok(gradient.builder().zeros(gradient.element(), &self.filter));
         }
-        if let Some(sliding) = self.unrolled([input, gradient]) {
-            return Ok(sums_by_tap(&sliding, self.for_each_output(input), gradient).reshape(&self.filter));
+        if let Some(depthwise) = self.unrolled([input, gradient]) {
+            return Ok(depthwise.filter_gradient(input, gradient).reshape(&self.filter));
         }
         let window = |axis: usize| {
             let (dim, size, high) = (self.sliding.window[axis], self.sliding.output[axis], self.sliding.overhang(axis));
@@ -206,40 +170,6 @@ impl Plan {
         let spatial = self.filter.len() - 2;
         ConvolutionAxes { batch: spatial + 1, feature: spatial, spatial: (0..spatial).collect() }
     }
-}
-
-/// Convolves each channel with its own part of `filter`, in `f32` or wider.
-fn sum_of_shifts<'b>(sliding: &Sliding, images: Value<'b>, filter: Value<'b>) -> Value<'b> {
-    let (taps, area) = (sliding.stacked_shifts(images.widen(), 0), sliding.area());
-    let feature = sliding.layout.feature();
-    let weights = filter.widen().reshape(&[area, sliding.input[feature]]);
-    let products = taps * weights.broadcast_in_dim(taps.dims(), &[0, feature + 1]);
-    if SLOW_TO_REDUCE.contains(&area) {
-        let mut window = vec![WindowDim { stride: area, ..WindowDim::of(area) }];
-        window.resize(products.rank(), WindowDim::of(1));
-        products.reduce_window(Reducer::Sum, &window).squeeze(&[0])
-    } else {
-        products.sum_over(&[0])
-    }
-}
-
-/// For each element of the window and each channel, the sum of the products of what it meets with `gradient`.
-///
-/// XLA's CPU backend vectorizes a sum over leading axes only if it is short or a matrix product, so this takes one of each.
-fn sums_by_tap<'b>(sliding: &Sliding, images: Value<'b>, gradient: Value<'b>) -> Value<'b> {
-    let (layout, area) = (sliding.layout, sliding.area());
-    let products = sliding.stacked_shifts(images.widen(), 0) * gradient.widen();
-    let divisor = |axis: usize| (2..=LONGEST_UNROLLED_SUM).rfind(|run| sliding.output[axis] % run == 0).unwrap_or(1);
-    let axis = layout.spatial().start;
-    let axis = if divisor(0) > divisor(axis) { 0 } else { axis };
-    let mut dims = Dims::from_slice(products.dims());
-    dims[axis + 1] /= divisor(axis);
-    dims.insert(axis + 2, divisor(axis));
-    let partial = products.reshape(&dims).sum_over(&[axis + 2]).move_axis(layout.feature() + 1, gradient.rank());
-    let channels = sliding.output[layout.feature()];
-    let count = gradient.count() / channels / divisor(axis);
-    let ones = partial.scalar(1).broadcast_to(&[area, 1, count]);
-    ones.matmul(partial.reshape(&[area, count, channels])).convert(images.element())
 }
 
 fn swapped(axes: ConvolutionAxes) -> ConvolutionAxes {

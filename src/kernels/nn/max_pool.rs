@@ -1,7 +1,8 @@
 //! Maxima under a sliding window, and their gradients.
 
+use super::shifts::MAX_UNROLLED_POOL;
 use super::total;
-use super::window::{MAX_UNROLLED_POOL, Sliding};
+use super::window::Sliding;
 use crate::hlo::WindowDim;
 use crate::kernels::checks::check_dims;
 use crate::kernels::prelude::*;

@@ -7,11 +7,13 @@ pub(super) mod bias;
 pub(super) mod blocks;
 pub(super) mod convolution;
 pub(super) mod ctc;
+mod depthwise;
 pub(super) mod formats;
 mod layout;
 pub(super) mod local_response;
 pub(super) mod max_pool;
 pub(super) mod patches;
+mod shifts;
 pub(super) mod softmax;
 mod window;
 

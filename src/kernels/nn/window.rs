@@ -1,14 +1,9 @@
 //! How a window slides over images: the strides, dilations and padding of convolutions and pools.
 
 use super::layout::Layout;
-use crate::hlo::{GatherDims, PadDim, SliceDim, WindowDim};
+use crate::hlo::{PadDim, WindowDim};
 use crate::kernels::array::gather::take_in_order;
 use crate::kernels::prelude::*;
-use crate::kernels::tuning::{LANES, MANY};
-
-/// The largest window, in elements, of a pool that is spelled out over shifted images.
-/// XLA's CPU backend runs that three to nine times as fast as a scatter or a window.
-pub(super) const MAX_UNROLLED_POOL: i64 = 9;
 
 /// The largest size, stride, dilation or padding. TensorFlow holds them in 32 bits.
 const MAX_EXTENT: i64 = i32::MAX as i64;
@@ -104,16 +99,6 @@ impl Sliding {
         self.window.iter().any(|dim| dim.low > 0 || dim.high > 0)
     }
 
-    /// Whether the window has at most `max_area` elements, and these arrays suit [`shifts`](Self::shifts).
-    pub fn unrolls(&self, max_area: i64, arrays: &[Value<'_>]) -> bool {
-        self.area() <= max_area && self.is_plain(arrays)
-    }
-
-    /// Whether neither the input nor the output is empty, and these arrays are static.
-    pub fn is_plain(&self, arrays: &[Value<'_>]) -> bool {
-        !self.input.contains(&0) && !self.output.contains(&0) && arrays.iter().all(|array| array.is_static())
-    }
-
     /// The gradient of the input where that of the output is empty.
     pub fn zero_input_gradient<'b>(&self, gradient: Value<'b>) -> Value<'b> {
         gradient.scalar(0).broadcast_to(&self.input).with_extent(0, gradient.extent(0))
@@ -130,26 +115,6 @@ impl Sliding {
     pub fn reversed(&self) -> Self {
         let window = (0..self.window.len()).map(|axis| self.transposed(axis)).collect();
         Self { layout: self.layout, window, input: self.output.clone(), output: self.input.clone() }
-    }
-
-    /// The most windows that an element lies in, along one axis.
-    pub fn depth(&self, axis: usize) -> i64 {
-        (self.window[axis].size - 1) / self.step(axis) + 1
-    }
-
-    /// For each of the [`depth`](Self::depth) windows over an element along `axis`, its static result, or else zero.
-    pub fn handed_back<'b>(&self, results: Value<'b>, axis: usize) -> impl Iterator<Item = Value<'b>> {
-        let (WindowDim { size, low, .. }, step) = (self.window[axis], self.step(axis));
-        let shortfall = self.input[axis] - self.output[axis].saturating_mul(step);
-        (0..self.depth(axis)).map(move |part| {
-            let (times, start) = (step.min(size - part * step), part * step - low);
-            repeat_each(results, axis, times, step - times).pad_axis(axis, start, shortfall - start, 0)
-        })
-    }
-
-    /// The stride, except that a lone window counts as followed by the next.
-    fn step(&self, axis: usize) -> i64 {
-        if self.output[axis] == 1 { self.window[axis].size } else { self.window[axis].stride }
     }
 
     /// Puts `fill` wherever the window meets padding, around the elements or between them.
@@ -197,67 +162,6 @@ impl Sliding {
         builder.attempt(|| listed.dim(spatial.start).map(|_| take_in_order(listed, spatial.start, pixel, 0)))
     }
 
-    /// Combines the scalar `initial` with the elements under each position of the window.
-    pub fn pooled<'b>(&self, images: Value<'b>, reducer: Reducer, initial: Value<'b>) -> Value<'b> {
-        let (builder, feature) = (images.builder(), self.layout.feature());
-        let combiner = builder.reducer(reducer, images.element());
-        // XLA's CPU backend takes a window one element at a time, but a short reduction in vectors. Padding gets in
-        // their way unless they lie along the channels.
-        let has_vectors = !self.is_padded() || feature + 1 == images.rank() && self.input[feature] >= LANES;
-        let is_spatial = self.window[feature] == WindowDim::of(1);
-        if has_vectors && is_spatial && images.count() >= MANY && self.unrolls(MAX_UNROLLED_POOL, &[images]) {
-            return builder.reduce(&[self.stacked_shifts(images, initial)], &[initial], &[0], combiner)[0];
-        }
-        builder.reduce_window(&[images], &[initial], &self.window, combiner)[0]
-    }
-
-    /// For each element of the window in row-major order, what it meets at every position. Padding is zero.
-    pub fn shifts<'b>(&self, images: Value<'b>) -> impl Iterator<Item = Value<'b>> {
-        let padded = self.pad(images, 0);
-        (0..self.area()).map(move |mut tap| {
-            let mut ranges: Vec<SliceDim> = images.dims().iter().map(|&size| (0..size).into()).collect();
-            for axis in self.layout.spatial().rev() {
-                let WindowDim { size, stride, window_dilation, .. } = self.window[axis];
-                let start = tap % size * window_dilation;
-                ranges[axis] = SliceDim { start, limit: start + (self.output[axis] - 1) * stride + 1, stride };
-                tap /= size;
-            }
-            padded.slice(&ranges)
-        })
-    }
-
-    /// The [`shifts`](Self::shifts) along a new first axis, as one gather, which XLA fuses into its user.
-    pub fn stacked_shifts<'b>(&self, images: Value<'b>, fill: impl IntoValue<'b>) -> Value<'b> {
-        let (padded, spatial) = (self.pad(images, fill), self.layout.spatial());
-        let span = |axis: usize| {
-            if spatial.contains(&axis) {
-                (self.output[axis] - 1) * self.window[axis].stride + 1
-            } else {
-                self.input[axis]
-            }
-        };
-        let start = |tap: i64, axis: usize| {
-            let inner: i64 = self.window[axis + 1..].iter().map(|dim| dim.size).product();
-            tap / inner % self.window[axis].size * self.window[axis].window_dilation
-        };
-        let starts = (0..self.area()).flat_map(|tap| spatial.clone().map(move |axis| start(tap, axis)));
-        let dims = GatherDims {
-            offset_dims: (1..=images.rank()).collect(),
-            start_index_map: spatial.clone().collect(),
-            index_vector_dim: 1,
-            slice_sizes: (0..images.rank()).map(span).collect(),
-            ..GatherDims::default()
-        };
-        let strided =
-            (0..images.rank()).map(|axis| SliceDim { start: 0, limit: span(axis), stride: self.window[axis].stride });
-        let ranges: Vec<_> = [(0..self.area()).into()].into_iter().chain(strided).collect();
-        images.builder().attempt(|| {
-            let shape = ArrayShape::new(ElementType::S64, &[self.area(), spatial.len() as i64])?;
-            let starts = images.builder().table(Literal::from_scalars(shape, starts)?);
-            Ok(padded.gather(starts, dims).slice(&ranges))
-        })
-    }
-
     /// The number of elements in the window.
     pub fn area(&self) -> i64 {
         self.window.iter().map(|dim| dim.size).fold(1, i64::saturating_mul)
@@ -268,16 +172,6 @@ impl Sliding {
         let spatial = self.layout.spatial();
         (spatial.end..spatial.end + spatial.len()).collect()
     }
-}
-
-/// Repeats each position of a static array's `axis` some `times`, and then leaves a `gap` of zeros.
-pub(super) fn repeat_each(array: Value<'_>, axis: usize, times: i64, gap: i64) -> Value<'_> {
-    let mut dims = Dims::from_slice(array.dims());
-    dims.insert(axis + 1, times);
-    let runs = array.broadcast_in_dim(&dims, &other_axes(dims.len(), &[axis + 1])).pad_axis(axis + 1, 0, gap, 0);
-    dims.remove(axis + 1);
-    dims[axis] = dims[axis].saturating_mul(times + gap);
-    runs.reshape(&dims)
 }
 
 /// How many elements a window spans, gaps included.

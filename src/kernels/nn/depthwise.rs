@@ -1,0 +1,89 @@
+//! Convolutions that filter each channel on its own, as sums of shifted images.
+//!
+//! XLA's CPU backend runs those about ten times as fast as a convolution with that many groups.
+
+use std::ops::RangeInclusive;
+
+use super::shifts::repeat_each;
+use super::window::Sliding;
+use crate::hlo::WindowDim;
+use crate::kernels::prelude::*;
+use crate::kernels::tuning::LONGEST_UNROLLED_SUM;
+
+/// The largest window, in elements.
+const MAX_AREA: i64 = 49;
+
+/// The most outputs for each input channel.
+const MAX_MULTIPLIER: i64 = 4;
+
+/// XLA's CPU backend reduces a first axis of these sizes three times as fast when it is spelt as a window.
+const SLOW_TO_REDUCE: RangeInclusive<i64> = 10..=32;
+
+pub(super) struct Depthwise {
+    /// Its input has a copy of a channel for each output.
+    sliding: Sliding,
+    multiplier: i64,
+}
+
+impl Depthwise {
+    /// `None` unless each of the convolution's `groups` has one input, and all else is small and static.
+    pub fn new(sliding: &Sliding, groups: i64, operands: &[Value<'_>]) -> Option<Self> {
+        let feature = sliding.layout.feature();
+        let (inputs, outputs) = (sliding.input[feature], sliding.output[feature]);
+        let is_small = outputs / groups <= MAX_MULTIPLIER && sliding.unrolls(MAX_AREA, operands);
+        (groups > 1 && inputs == groups && is_small).then(|| {
+            let mut sliding = sliding.clone();
+            sliding.input[feature] = outputs;
+            Self { sliding, multiplier: outputs / groups }
+        })
+    }
+
+    pub fn forward<'b>(&self, input: Value<'b>, filter: Value<'b>) -> Value<'b> {
+        sum_of_shifts(&self.sliding, self.for_each_output(input), filter).convert(input.element())
+    }
+
+    pub fn input_gradient<'b>(&self, mirrored_filter: Value<'b>, gradient: Value<'b>) -> Value<'b> {
+        let by_output = sum_of_shifts(&self.sliding.reversed(), gradient, mirrored_filter);
+        sum_runs(by_output, self.sliding.layout.feature(), self.multiplier).convert(gradient.element())
+    }
+
+    /// XLA vectorizes a sum over leading axes only if it is short or a matrix product, so this takes one of each.
+    pub fn filter_gradient<'b>(&self, input: Value<'b>, gradient: Value<'b>) -> Value<'b> {
+        let (Sliding { layout, output, .. }, area) = (&self.sliding, self.sliding.area());
+        let products = self.sliding.stacked_shifts(self.for_each_output(input).widen(), 0) * gradient.widen();
+        let run = |axis: usize| (2..=LONGEST_UNROLLED_SUM).rfind(|run| output[axis] % run == 0).unwrap_or(1);
+        let (batch, rows) = (0, layout.spatial().start);
+        let axis = if run(batch) > run(rows) { batch } else { rows };
+        let partial = sum_runs(products, axis + 1, run(axis)).move_axis(layout.feature() + 1, gradient.rank());
+        let channels = output[layout.feature()];
+        let count = gradient.count() / channels / run(axis);
+        let ones = partial.scalar(1).broadcast_to(&[area, 1, count]);
+        ones.matmul(partial.reshape(&[area, count, channels])).convert(input.element())
+    }
+
+    fn for_each_output<'b>(&self, input: Value<'b>) -> Value<'b> {
+        repeat_each(input, self.sliding.layout.feature(), self.multiplier, 0)
+    }
+}
+
+/// Convolves each channel with its own part of `filter`, in `f32` or wider.
+fn sum_of_shifts<'b>(sliding: &Sliding, images: Value<'b>, filter: Value<'b>) -> Value<'b> {
+    let (taps, area) = (sliding.stacked_shifts(images.widen(), 0), sliding.area());
+    let feature = sliding.layout.feature();
+    let weights = filter.widen().reshape(&[area, sliding.input[feature]]);
+    let products = taps * weights.broadcast_in_dim(taps.dims(), &[0, feature + 1]);
+    if SLOW_TO_REDUCE.contains(&area) {
+        let mut window = vec![WindowDim { stride: area, ..WindowDim::of(area) }];
+        window.resize(products.rank(), WindowDim::of(1));
+        products.reduce_window(Reducer::Sum, &window).squeeze(&[0])
+    } else {
+        products.sum_over(&[0])
+    }
+}
+
+/// Sums each `run` of neighbours along an axis whose size it divides.
+fn sum_runs(array: Value<'_>, axis: usize, run: i64) -> Value<'_> {
+    let Some(&size) = array.dims().get(axis).filter(|_| run > 1) else { return array };
+    let dims = [&array.dims()[..axis], &[size / run, run], &array.dims()[axis + 1..]].concat();
+    array.reshape(&dims).sum_over(&[axis + 1])
+}

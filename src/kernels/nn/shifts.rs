@@ -1,0 +1,114 @@
+//! A sliding window spelled out as shifted images, which XLA's CPU backend runs in vectors.
+
+use super::window::Sliding;
+use crate::hlo::{GatherDims, SliceDim, WindowDim};
+use crate::kernels::prelude::*;
+use crate::kernels::tuning::{LANES, MANY};
+
+/// The largest window, in elements, of a pool that is spelled out over shifted images.
+/// XLA's CPU backend runs that three to nine times as fast as a scatter or a window.
+pub(super) const MAX_UNROLLED_POOL: i64 = 9;
+
+impl Sliding {
+    /// Whether the window has at most `max_area` elements, and these arrays suit [`shifts`](Self::shifts).
+    pub fn unrolls(&self, max_area: i64, arrays: &[Value<'_>]) -> bool {
+        self.area() <= max_area && self.is_plain(arrays)
+    }
+
+    /// Whether neither the input nor the output is empty, and these arrays are static.
+    pub fn is_plain(&self, arrays: &[Value<'_>]) -> bool {
+        !self.input.contains(&0) && !self.output.contains(&0) && arrays.iter().all(|array| array.is_static())
+    }
+
+    /// For each element of the window in row-major order, what it meets at every position. Padding is zero.
+    pub fn shifts<'b>(&self, images: Value<'b>) -> impl Iterator<Item = Value<'b>> {
+        let padded = self.pad(images, 0);
+        (0..self.area()).map(move |mut tap| {
+            let mut ranges: Vec<SliceDim> = images.dims().iter().map(|&size| (0..size).into()).collect();
+            for axis in self.layout.spatial().rev() {
+                let WindowDim { size, stride, window_dilation, .. } = self.window[axis];
+                let start = tap % size * window_dilation;
+                ranges[axis] = SliceDim { start, limit: start + (self.output[axis] - 1) * stride + 1, stride };
+                tap /= size;
+            }
+            padded.slice(&ranges)
+        })
+    }
+
+    /// The [`shifts`](Self::shifts) along a new first axis, with `fill` for padding, as one gather that XLA fuses.
+    pub fn stacked_shifts<'b>(&self, images: Value<'b>, fill: impl IntoValue<'b>) -> Value<'b> {
+        let (padded, spatial) = (self.pad(images, fill), self.layout.spatial());
+        let span = |axis: usize| {
+            if spatial.contains(&axis) {
+                (self.output[axis] - 1) * self.window[axis].stride + 1
+            } else {
+                self.input[axis]
+            }
+        };
+        let start = |tap: i64, axis: usize| {
+            let inner: i64 = self.window[axis + 1..].iter().map(|dim| dim.size).product();
+            tap / inner % self.window[axis].size * self.window[axis].window_dilation
+        };
+        let starts = (0..self.area()).flat_map(|tap| spatial.clone().map(move |axis| start(tap, axis)));
+        let dims = GatherDims {
+            offset_dims: (1..=images.rank()).collect(),
+            start_index_map: spatial.clone().collect(),
+            index_vector_dim: 1,
+            slice_sizes: (0..images.rank()).map(span).collect(),
+            ..GatherDims::default()
+        };
+        let strided =
+            (0..images.rank()).map(|axis| SliceDim { start: 0, limit: span(axis), stride: self.window[axis].stride });
+        let ranges: Vec<_> = [(0..self.area()).into()].into_iter().chain(strided).collect();
+        images.builder().attempt(|| {
+            let shape = ArrayShape::new(ElementType::S64, &[self.area(), spatial.len() as i64])?;
+            let starts = images.builder().table(Literal::from_scalars(shape, starts)?);
+            Ok(padded.gather(starts, dims).slice(&ranges))
+        })
+    }
+
+    /// Combines the scalar `initial` with the elements under each position of the window.
+    pub fn pooled<'b>(&self, images: Value<'b>, reducer: Reducer, initial: Value<'b>) -> Value<'b> {
+        let (builder, feature) = (images.builder(), self.layout.feature());
+        let combiner = builder.reducer(reducer, images.element());
+        // XLA's CPU backend takes a window one element at a time, but a short reduction in vectors. Padding gets in
+        // their way unless they lie along the channels.
+        let has_vectors = !self.is_padded() || feature + 1 == images.rank() && self.input[feature] >= LANES;
+        let is_spatial = self.window[feature] == WindowDim::of(1);
+        if has_vectors && is_spatial && images.count() >= MANY && self.unrolls(MAX_UNROLLED_POOL, &[images]) {
+            return builder.reduce(&[self.stacked_shifts(images, initial)], &[initial], &[0], combiner)[0];
+        }
+        builder.reduce_window(&[images], &[initial], &self.window, combiner)[0]
+    }
+
+    /// The most windows that an element lies in, along one axis.
+    pub fn depth(&self, axis: usize) -> i64 {
+        (self.window[axis].size - 1) / self.step(axis) + 1
+    }
+
+    /// For each of the [`depth`](Self::depth) windows over an element along `axis`, its static result, or else zero.
+    pub fn handed_back<'b>(&self, results: Value<'b>, axis: usize) -> impl Iterator<Item = Value<'b>> {
+        let (WindowDim { size, low, .. }, step) = (self.window[axis], self.step(axis));
+        let shortfall = self.input[axis] - self.output[axis].saturating_mul(step);
+        (0..self.depth(axis)).map(move |part| {
+            let (times, start) = (step.min(size - part * step), part * step - low);
+            repeat_each(results, axis, times, step - times).pad_axis(axis, start, shortfall - start, 0)
+        })
+    }
+
+    /// The stride, except that a lone window counts as followed by the next.
+    fn step(&self, axis: usize) -> i64 {
+        if self.output[axis] == 1 { self.window[axis].size } else { self.window[axis].stride }
+    }
+}
+
+/// Repeats each position of a static array's `axis` some `times`, and then leaves a `gap` of zeros.
+pub(super) fn repeat_each(array: Value<'_>, axis: usize, times: i64, gap: i64) -> Value<'_> {
+    let Some(&size) = array.dims().get(axis) else { return array };
+    let mut dims = Dims::from_slice(array.dims());
+    dims.insert(axis + 1, times);
+    let runs = array.broadcast_in_dim(&dims, &other_axes(dims.len(), &[axis + 1])).pad_axis(axis + 1, 0, gap, 0);
+    dims.remove(axis + 1);
+    dims[axis] = size.saturating_mul(times + gap);
+    runs.reshape(&dims)
+}
