@@ -29,6 +29,12 @@ def wide_solve(below: tf.Tensor, spoiler: tf.Tensor, lower: bool = True) -> tf.T
     return tf.linalg.triangular_solve(tf.eye(75) + below, rhs, lower=lower)[::23, :2]
 
 
+def wide_general_solve(a: tf.Tensor, spoiler: tf.Tensor) -> tf.Tensor:
+    """Thousands of right-hand sides, of which the first has `spoiler` in its first row."""
+    rhs = tf.reshape(tf.range(3 * 15000, dtype=a.dtype), [3, -1]) + tf.pad(spoiler[None, None], [[0, 2], [0, 14999]])
+    return tf.linalg.solve(a, rhs)[:, ::7000]
+
+
 def xla_eigen(a: tf.Tensor) -> list[tf.Tensor]:
     values, v = xla.self_adjoint_eig(a, lower=False, max_iter=30, epsilon=1e-7)
     return [values, tf.abs(v)]
@@ -72,6 +78,10 @@ graph("matrix_logarithm_of_weights", lambda x: x + tf.linalg.logm(tf.constant(ST
 refused(op("MatrixInverse", f32(2, 3), name="matrix_inverse_not_square"))
 
 op("MatrixSolve", f64(2, 3, 3), f64(2, 3, 2))
+TAME, NEARLY_SINGULAR = f64.of([[1, 4, 1], [5, 1, -1], [1, 2, 6]]), f64.of([[1, 2, 3], [4, 5, 6], [7, 8, 9.01]])
+graph("matrix_solve_wide", wide_general_solve, TAME, f64.of(1))
+graph("matrix_solve_wide_infinity", wide_general_solve, TAME, f64.of(inf))
+graph("matrix_solve_wide_ill_conditioned", wide_general_solve, NEARLY_SINGULAR, f64.of(1), tolerance=1e-7)
 op("MatrixTriangularSolve", f64(2, 1, 3, 3), f64(2, 3, 1), lower=False)
 graph(
     "triangular_solve_unrolled",

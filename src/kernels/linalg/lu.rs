@@ -1,9 +1,24 @@
 //! Gaussian elimination with partial pivoting.
 
 use super::matrix::{Blocks, Matrix, Triangle};
-use super::triangular;
+use super::shortcut::Shortcut;
+use super::triangular::{self, LITTLE_WORK};
 use crate::kernels::prelude::*;
 use crate::kernels::reductions::least_label_of_extreme;
+
+/// From this many right-hand sides for each row, one product with the inverse beats two triangular solves.
+const WIDE: i64 = 8;
+
+/// Solves `a x = b`.
+pub(super) fn solve<'b>(a: Value<'b>, b: Value<'b>) -> Result<Value<'b>> {
+    let (lu, [_, n, columns]) = (Lu::new(a)?, b.dims_exactly()?);
+    // A larger matrix is seldom so well conditioned that its inverse is used.
+    if Blocks::covering(n).count > 1 || columns / WIDE < n || (n * n).saturating_mul(columns) <= LITTLE_WORK {
+        return lu.substitute(b);
+    }
+    let inverses = lu.substitute(a.identity_like())?;
+    Shortcut { matrices: a, inverses, b, last_row: 0..1 }.solve(|| Ok(inverses.matmul(b)), || lu.substitute(b))
+}
 
 /// The decomposition `a[order] = l u`.
 pub(super) struct Lu<'b> {
@@ -42,8 +57,7 @@ impl<'b> Lu<'b> {
         Ok(Self { factors: factors.corner(n, n), order: order.slice_axis(1, 0..n), is_odd })
     }
 
-    /// Solves `a x = b`.
-    pub fn solve(&self, b: Value<'b>) -> Result<Value<'b>> {
+    fn substitute(&self, b: Value<'b>) -> Result<Value<'b>> {
         let y = triangular::solve_unit(self.factors, Triangle::Lower, b.take_batched(1, self.order, 1))?;
         triangular::solve(self.factors, Triangle::Upper, y)
     }

@@ -13,6 +13,7 @@ mod lu;
 mod matrix;
 mod qr;
 mod schur;
+mod shortcut;
 mod spectral;
 mod triangular;
 
@@ -127,7 +128,7 @@ fn determinant<'b, const N: usize>(
 
 fn solve<'b>(cx: &OpContext<'b>, a: Value<'b>, b: Value<'b>) -> Result<Value<'b>> {
     cx.drop_check();
-    Lu::new(if cx.attr("adjoint")? { a.adjoint() } else { a })?.solve(b)
+    lu::solve(if cx.attr("adjoint")? { a.adjoint() } else { a }, b)
 }
 
 fn triangle(cx: &OpContext<'_>) -> Result<Triangle> {

@@ -3,17 +3,16 @@
 use std::ops::Range;
 
 use super::matrix::{Blocks, Matrix, Triangle};
+use super::shortcut::Shortcut;
 use crate::kernels::prelude::*;
-use crate::kernels::tuning::{LONGEST_UNROLLED_SUM, MANY};
+use crate::kernels::tuning::MANY;
 
 /// Up to this `rows² × columns` of the right-hand sides, a loop of substitutions is as fast as any other way.
-const LITTLE_WORK: i64 = 1 << 17;
+pub(super) const LITTLE_WORK: i64 = 1 << 17;
 /// Up to this many rows, each may have its own instructions.
 const FEW_ROWS: i64 = 8;
 /// About the most blocks that are inverted, since each has its own instructions.
 const MOST_BLOCKS: i64 = 32;
-/// The greatest condition number of a block whose inverse is used. The bound on rounding errors grows by that factor.
-const WORST_CONDITION: f64 = 100.0;
 
 /// Solves `a x = b`, reading one triangle of `a`.
 pub(super) fn solve<'b>(a: Value<'b>, triangle: Triangle, b: Value<'b>) -> Result<Value<'b>> {
@@ -59,22 +58,15 @@ impl<'b> System<'b> {
 
     /// Multiplies by the inverses of diagonal blocks of a `size`, unless substitution would be more right.
     fn by_inverses(&self, size: i64) -> Result<Value<'b>> {
-        let (builder, n, real) = (self.a.builder(), self.a.dim(1)?, self.a.element().real());
+        let (builder, n) = (self.a.builder(), self.a.dim(1)?);
         let a = self.flipped(self.a, &[1, 2]);
         let spans: Vec<_> = (0..n).step_by(size as usize).map(|start| start..n.min(start + size)).collect();
         let block = |span: &Range<i64>| a.part(span.clone(), span.clone()).extended(span.start + size - span.end);
         let blocks = builder.concatenate(&spans.iter().map(block).collect::<Vec<_>>(), 0).triangle(Triangle::Lower);
         let inverses = substitute_blocks(blocks, blocks.identity_like())?;
-        // Skeel's condition number, with room for elements of the inverse that underflowed.
-        let condition = (inverses.abs() + real.min_positive() / real.epsilon()).matmul(blocks.abs().row_sums());
-        let [x] = builder.if_else(
-            condition.le(WORST_CONDITION).min_over(&[0, 1, 2]),
-            || Ok([self.multiply(self.b, inverses, &spans)?]),
-            || Ok([self.b.full_like(f64::NAN)]),
-        )?;
-        // Products carry an infinity or a NaN down to the last row, but also up to rows that should stay finite.
-        let last_row = x.slice_axis(1, self.placed(n - 1..n, n));
-        Ok(builder.if_else(is_finite(last_row)?, || Ok([x]), || Ok([self.by(substitute_blocks)?]))?[0])
+        let multiply = || self.multiply(self.b, inverses, &spans);
+        let shortcut = Shortcut { matrices: blocks, inverses, b: self.b, last_row: self.placed(n - 1..n, n) };
+        shortcut.solve(multiply, || self.by(substitute_blocks))
     }
 
     /// Solves for the unknowns in the first half of `spans`, then for the rest. `inverses` has a batch for each span.
@@ -92,14 +84,6 @@ impl<'b> System<'b> {
         let y = self.multiply(rest, inverses.slice_axis(0, split..inverses.dim(0)?), &spans[half..])?;
         Ok(b.builder().concatenate(&if self.triangle == Triangle::Upper { [y, x] } else { [x, y] }, 1))
     }
-}
-
-/// Whether the sums of some rows are all finite. Each is first folded onto itself, which XLA does in vectors.
-fn is_finite(rows: Value<'_>) -> Result<Value<'_>> {
-    let ([batch, _, columns], folds) = (rows.dims_exactly()?, LONGEST_UNROLLED_SUM);
-    let width = (columns - 1) / folds + 1;
-    let folded = rows.pad_axis(2, 0, (-columns).rem_euclid(folds), 0).reshape(&[batch, 1, folds, width]).sum_over(&[2]);
-    Ok(folded.row_sums().abs().is_finite().min_over(&[0, 1, 2]))
 }
 
 /// Forward substitution without a loop, which XLA fuses into few passes over `b`.
