@@ -78,7 +78,7 @@ graph("matrix_logarithm_of_weights", lambda x: x + tf.linalg.logm(tf.constant(ST
 refused(op("MatrixInverse", f32(2, 3), name="matrix_inverse_not_square"))
 
 op("MatrixSolve", f64(2, 3, 3), f64(2, 3, 2))
-TAME, NEARLY_SINGULAR = f64.of([[1, 4, 1], [5, 1, -1], [1, 2, 6]]), f64.of([[1, 2, 3], [4, 5, 6], [7, 8, 9.01]])
+TAME, NEARLY_SINGULAR = f64.of([[1, 4, 1], [5, 1, -1], [1, 2, 6]]), f64.of([[1.0, 2, 3], [4.0, 5, 6], [7, 8, 9.01]])
 graph("matrix_solve_wide", wide_general_solve, TAME, f64.of(1))
 graph("matrix_solve_wide_infinity", wide_general_solve, TAME, f64.of(inf))
 graph("matrix_solve_wide_ill_conditioned", wide_general_solve, NEARLY_SINGULAR, f64.of(1), tolerance=1e-7)
