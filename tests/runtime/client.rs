@@ -1,6 +1,6 @@
 //! The PJRT client itself.
 
-use std::{fs, slice};
+use std::slice;
 
 use libtest_mimic::Trial;
 use tf2hlo::builder::{Builder, Fold};
@@ -106,15 +106,25 @@ fn a_dynamic_result_has_its_real_size(client: &Client) -> Outcome {
     Ok(())
 }
 
+/// The bytes in use on the heap. The resident size would not do: it takes steps by itself, and freed memory hides leaks.
+#[allow(unsafe_code)]
+fn allocated_bytes() -> Outcome<usize> {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        // SAFETY: it takes no arguments and only reads the allocator's counts.
+        let counts = unsafe { libc::mallinfo2() };
+        Ok(counts.uordblks + counts.hblkhd)
+    }
+    #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+    Err("this test needs glibc to count the heap".into())
+}
+
 fn ten_thousand_executions_leak_nothing(client: &Client) -> Outcome {
-    let resident_kilobytes = || {
-        let status = fs::read_to_string("/proc/self/status")?;
-        let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).ok_or("no memory is reported")?;
-        Outcome::Ok(line.trim_end_matches("kB").trim().parse::<i64>()?)
-    };
-    // A fresh process has no freed memory in which a leak could hide.
-    if std::env::args().all(|argument| argument != "--exact") {
+    // Other tests' memory would count as in use, and so would the freed memory that each thread keeps.
+    let no_caches = "glibc.malloc.tcache_count=0";
+    if std::env::var("GLIBC_TUNABLES").as_deref() != Ok(no_caches) {
         let mut alone = std::process::Command::new(std::env::current_exe()?);
+        alone.env("GLIBC_TUNABLES", no_caches);
         let output = alone.args(["--exact", "xla::ten_thousand_executions_leak_nothing"]).output()?;
         let report = String::from_utf8(output.stdout)?;
         assert!(report.contains("1 passed"), "{report}");
@@ -127,9 +137,10 @@ fn ten_thousand_executions_leak_nothing(client: &Client) -> Outcome {
             assert_eq!(executable.execute_on(device, &[&device.upload(&x)?], 0)?[0].download()?, expected);
             assert_refused(executable.execute_on(device, &[], 0), "XLA: ");
         }
-        resident_kilobytes()
+        allocated_bytes()
     };
+    // The smallest leak, once in each execution, would add 320,000 bytes.
     let (before, after) = (run(1_000)?, run(10_000)?);
-    assert!(after - before < 256, "the process grew from {before} kB to {after} kB");
+    assert!(after < before + 100_000, "the heap grew from {before} to {after} bytes");
     Ok(())
 }
