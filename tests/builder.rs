@@ -128,6 +128,19 @@ fn each_level_folds_more(#[case] fold: Fold, #[case] kept: &[&str]) {
 }
 
 #[test]
+fn folding_everything_stores_a_pattern_only_as_a_result() {
+    let arguments = [Literal::scalar(2)];
+    fn doubled(b: &Builder) -> Value<'_> {
+        b.iota(S32, &[500, 8], 1) * 2
+    }
+    let used = module(&arguments, Fold::All, |b, x| doubled(b) + x[0]);
+    assert!(opcodes(&used).contains(&"iota"), "{:?}", opcodes(&used));
+    let expected: Vec<i32> = (0..4000).map(|n| n % 8 * 2 + 2).collect();
+    assert_eq!(interpret(&used, &arguments).unwrap(), [Literal::new(&[500, 8], &expected).unwrap()]);
+    assert_eq!(opcodes(&module(&[], Fold::All, |b, _| doubled(b))), ["constant", "tuple"]);
+}
+
+#[test]
 fn folding_everything_has_no_limit_on_the_length_of_a_chain() {
     // Each bitcast is charged for 2^20 elements, and an instruction may take 2^30.
     let chain = module(&[], Fold::All, |b, _| {

@@ -266,6 +266,13 @@ impl Op {
         }
     }
 
+    /// Whether each element of the result comes from the operands' elements at the same position.
+    pub(crate) fn is_elementwise(&self) -> bool {
+        use Op::*;
+        matches!(self, Unary(_) | Binary(_) | Compare { .. } | Select | Clamp | Convert)
+            || matches!(self, ReducePrecision { .. } | Map { .. })
+    }
+
     /// Whether there is more to it than a function of the operands, so that it can be neither folded nor shared.
     pub fn is_impure(&self) -> bool {
         use Op::*;

@@ -2,6 +2,7 @@
 
 mod closure;
 mod misfolding;
+mod patterns;
 mod sweep;
 
 use super::{Builder, Region, State, ValueId};

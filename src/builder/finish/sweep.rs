@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use super::Fold;
 use super::misfolding::Fates;
+use super::patterns::fused_patterns;
 use crate::eval::{Budget, Dependence, Folder, Program, is_small};
 use crate::hlo::{ArrayShape, ComputationId, InstructionId, Literal, LiteralId, Module, Op};
 
@@ -35,11 +36,18 @@ pub(super) fn sweep(
     survivors.call(module, module.entry());
     let (program, mut reshapes) = (Program { module, dependence }, WeightReshapes::default());
     let fates = Fates::of(program);
+    let patterns = if fold == Fold::All { fused_patterns(program) } else { Vec::new() };
     for id in (0..module.instruction_count()).rev().map(InstructionId::new) {
         if !survivors.live[id.index()] {
             continue;
         }
-        let level = if fates.is_trap(id) || is_evaluated_loop_result(module, id, &folder) { Fold::All } else { fold };
+        let level = if fates.is_trap(id) || is_evaluated_loop_result(module, id, &folder) {
+            Fold::All
+        } else if patterns.get(id.index()) == Some(&true) {
+            Fold::Small
+        } else {
+            fold
+        };
         if let Some(literal) = folded(program, id, &mut folder, level) {
             survivors.folded.insert(id, literal);
             continue;
