@@ -1,8 +1,14 @@
 //! Reductions over axes and windows, and sorting.
 
 use super::{Builder, Combiner, Reducer, Value, other_axes, select_axes};
-use crate::hlo::{ArrayShape, ComputationId, Dims, ElementType, Op, WindowDim};
+use crate::hlo::{ArrayShape, Axes, ComputationId, Dims, ElementType, Op, WindowDim};
 use crate::{Error, Result, bail, ensure};
+
+/// From this many elements, reducing several axes as one saves enough time to pay for the reshapes.
+const FEWEST_FOR_RUNS: i64 = 1 << 12;
+
+/// The fewest elements in a run of axes that is reduced before the others, so that its results are few.
+const SHORTEST_EARLY_RUN: i64 = 8;
 
 impl Builder {
     /// Reduces arrays of the same sizes together.
@@ -74,7 +80,35 @@ impl<'b> Value<'b> {
         if axes.is_empty() {
             return self;
         }
+        let long_axes = axes.iter().filter(|&&axis| self.dims().get(axis) > Some(&1)).count();
+        if long_axes > 1 && self.count() >= FEWEST_FOR_RUNS && self.is_static() && !self.is_constant() {
+            return self.builder.attempt(|| {
+                self.check_axes(axes)?;
+                Ok(self.convert(reducer.accumulator(self.element())).reduce_runs(reducer, axes).convert(self.element()))
+            });
+        }
+        self.reduce_at_once(reducer, axes)
+    }
+
+    fn reduce_at_once(self, reducer: Reducer, axes: &[usize]) -> Self {
         self.accumulate(reducer, |array, initial, combiner| self.builder.reduce(array, initial, axes, combiner))
+    }
+
+    /// Reduces the first run of neighbouring `axes` as one axis, and then the others.
+    ///
+    /// XLA's CPU backend reduces one axis in vectors, but several an element at a time.
+    fn reduce_runs(self, reducer: Reducer, axes: &[usize]) -> Self {
+        let (dims, start) = (self.dims(), axes.iter().copied().min().unwrap_or(0));
+        let end = (start..dims.len()).find(|axis| !axes.contains(axis)).unwrap_or(dims.len());
+        let parts = [&dims[..start], &dims[start..end], &dims[end..]];
+        let [before, run, after] = parts.map(|part| part.iter().product::<i64>());
+        let later: Axes = axes.iter().filter(|&&axis| axis >= end).map(|axis| axis - (end - start)).collect();
+        if run < SHORTEST_EARLY_RUN && !later.is_empty() {
+            return self.reduce_at_once(reducer, axes);
+        }
+        // Without a new axis among those that are kept, XLA would undo the reshape.
+        let reduced = self.reshape(&[1, before, run, after]).reduce_at_once(reducer, &[2]);
+        reduced.reshape(&[parts[0], parts[2]].concat()).reduce_over(reducer, &later)
     }
 
     /// Combines the elements under each position of a window. Narrow floats accumulate in `f32`.

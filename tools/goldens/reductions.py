@@ -28,3 +28,10 @@ graph("cumsum_prime", lambda x: tf.cumsum(tf.tile(x, [344])[1:], exclusive=True)
 graph("cumsum_prime_reverse", lambda x: tf.cumsum(tf.pad(x, [[0, 1028]], constant_values=1), reverse=True)[:9], i32(3))
 op("Cumprod", f32(3, 2), const(0), exclusive=True)
 op("CumulativeLogsumexp", f32.of([-inf, -inf, 1, 2, inf, inf]), const(0))
+
+# Large enough for neighbouring axes to be reduced as one.
+for name, axes in ("middle", [2, 1]), ("apart", [0, 1, 3]), ("short_first", [1, 3]):
+    graph(f"sum_many_{name}", lambda x, axes=axes: tf.reduce_sum(tf.tile(x, [64, 1, 4, 1]), axes)[-2:], f32(2, 3, 2, 2))
+# TensorFlow sums in 16 bits, which hold these totals exactly.
+HALVES = f16.of([[[[1, 0], [-1, 0.5]], [[0.5, 0], [0, -1]]]])
+graph("mean_many_halves", lambda x: tf.reduce_mean(tf.tile(x, [1, 64, 16, 1]), [1, 2], keepdims=True), HALVES)
