@@ -1,11 +1,11 @@
 //! Maxima under a sliding window, and their gradients.
 
-use super::shifts::MAX_UNROLLED_POOL;
 use super::total;
 use super::window::Sliding;
 use crate::hlo::WindowDim;
 use crate::kernels::checks::check_dims;
 use crate::kernels::prelude::*;
+use crate::kernels::tuning::MANY;
 
 pub(in crate::kernels) const KERNELS: &[Kernel] = kernels! { cx;
     #[dynamic]
@@ -48,6 +48,13 @@ const NOWHERE: i64 = i64::MAX;
 /// How near to a maximum an element must be to tie with it.
 const TIE_MARGIN: f64 = 1e-5;
 
+/// The largest window, in elements, whose gradient is spelt out over shifted images.
+/// XLA's CPU backend runs that up to ten times as fast as a scatter.
+const MAX_UNROLLED_AREA: i64 = 25;
+
+/// Up to this area, that takes few enough instructions for an input of any size.
+const SMALL_AREA: i64 = 9;
+
 /// The most windows over an element in 3D whose gradients are added one by one.
 const MAX_UNROLLED_DEPTH: i64 = 27;
 
@@ -75,7 +82,7 @@ fn max_gradient<'b>(sliding: Sliding, input: Value<'b>, output: Value<'b>, gradi
     let sliding = sliding.within_channels()?;
     check_dims("an output", output, &sliding.output)?;
     check_dims("a gradient", gradient, &sliding.output)?;
-    if sliding.unrolls(MAX_UNROLLED_POOL, &[input, gradient]) {
+    if sliding.unrolls(if input.count() >= MANY { MAX_UNROLLED_AREA } else { SMALL_AREA }, &[input, gradient]) {
         return Ok(unrolled_max_gradient(&sliding, input, gradient));
     }
     // Where there is padding, XLA's select-and-scatter on a CPU does not keep the first of equals.
@@ -96,16 +103,16 @@ fn max_gradient<'b>(sliding: Sliding, input: Value<'b>, output: Value<'b>, gradi
 /// Gives each element the gradients of the windows that it won.
 fn unrolled_max_gradient<'b>(sliding: &Sliding, input: Value<'b>, gradient: Value<'b>) -> Value<'b> {
     let (reversed, taps) = (sliding.reversed(), (1..=sliding.area()).rev());
-    let windows = reversed.shifts(winning_taps(sliding, input)).zip(reversed.shifts(gradient));
+    let windows = reversed.shifts(winning_taps(sliding, input), 0).zip(reversed.shifts(gradient, 0));
     total(taps.zip(windows).map(|(tap, (winner, dy))| winner.eq(tap).select(dy, 0)), gradient)
 }
 
 /// Which element of each window is its first greatest. They count from one, which leaves zero for padding.
 fn winning_taps<'b>(sliding: &Sliding, input: Value<'b>) -> Value<'b> {
     let builder = input.builder();
-    let inside = sliding.shifts(builder.full(ElementType::Pred, input.dims(), true));
+    let inside = sliding.shifts(builder.full(ElementType::Pred, input.dims(), true), false);
     let (mut greatest, mut winner) = (input.scalar(0), builder.scalar(ElementType::S32, 0));
-    for (tap, (x, is_inside)) in (1..).zip(sliding.shifts(input).zip(inside)) {
+    for (tap, (x, is_inside)) in (1..).zip(sliding.shifts(input, 0).zip(inside)) {
         if tap == 1 && !sliding.is_padded() {
             (greatest, winner) = (x, winner.scalar(tap).broadcast_like(x));
             continue;

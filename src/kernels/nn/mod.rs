@@ -13,6 +13,7 @@ mod layout;
 pub(super) mod local_response;
 pub(super) mod max_pool;
 pub(super) mod patches;
+mod pooling;
 mod shifts;
 pub(super) mod softmax;
 mod window;

@@ -3,11 +3,6 @@
 use super::window::Sliding;
 use crate::hlo::{GatherDims, SliceDim, WindowDim};
 use crate::kernels::prelude::*;
-use crate::kernels::tuning::{LANES, MANY};
-
-/// The largest window, in elements, of a pool that is spelled out over shifted images.
-/// XLA's CPU backend runs that three to nine times as fast as a scatter or a window.
-pub(super) const MAX_UNROLLED_POOL: i64 = 9;
 
 impl Sliding {
     /// Whether the window has at most `max_area` elements, and these arrays suit [`shifts`](Self::shifts).
@@ -20,9 +15,9 @@ impl Sliding {
         !self.input.contains(&0) && !self.output.contains(&0) && arrays.iter().all(|array| array.is_static())
     }
 
-    /// For each element of the window in row-major order, what it meets at every position. Padding is zero.
-    pub fn shifts<'b>(&self, images: Value<'b>) -> impl Iterator<Item = Value<'b>> {
-        let padded = self.pad(images, 0);
+    /// For each element of the window in row-major order, what it meets at every position, or else `fill`.
+    pub fn shifts<'b>(&self, images: Value<'b>, fill: impl IntoValue<'b>) -> impl Iterator<Item = Value<'b>> {
+        let padded = self.pad(images, fill);
         (0..self.area()).map(move |mut tap| {
             let mut ranges: Vec<SliceDim> = images.dims().iter().map(|&size| (0..size).into()).collect();
             for axis in self.layout.spatial().rev() {
@@ -65,20 +60,6 @@ impl Sliding {
             let starts = images.builder().table(Literal::from_scalars(shape, starts)?);
             Ok(padded.gather(starts, dims).slice(&ranges))
         })
-    }
-
-    /// Combines the scalar `initial` with the elements under each position of the window.
-    pub fn pooled<'b>(&self, images: Value<'b>, reducer: Reducer, initial: Value<'b>) -> Value<'b> {
-        let (builder, feature) = (images.builder(), self.layout.feature());
-        let combiner = builder.reducer(reducer, images.element());
-        // XLA's CPU backend takes a window one element at a time, but a short reduction in vectors. Padding gets in
-        // their way unless they lie along the channels.
-        let has_vectors = !self.is_padded() || feature + 1 == images.rank() && self.input[feature] >= LANES;
-        let is_spatial = self.window[feature] == WindowDim::of(1);
-        if has_vectors && is_spatial && images.count() >= MANY && self.unrolls(MAX_UNROLLED_POOL, &[images]) {
-            return builder.reduce(&[self.stacked_shifts(images, initial)], &[initial], &[0], combiner)[0];
-        }
-        builder.reduce_window(&[images], &[initial], &self.window, combiner)[0]
     }
 
     /// The most windows that an element lies in, along one axis.

@@ -117,6 +117,13 @@ impl Sliding {
         Self { layout: self.layout, window, input: self.output.clone(), output: self.input.clone() }
     }
 
+    /// The part of the window that lies along one axis, on an array of the sizes `input`.
+    pub fn along(&self, axis: usize, input: &[i64]) -> Self {
+        let (mut window, mut output) = (vec![WindowDim::of(1); self.window.len()], Dims::from_slice(input));
+        (window[axis], output[axis]) = (self.window[axis], self.output[axis]);
+        Self { layout: self.layout, window, input: input.into(), output }
+    }
+
     /// Puts `fill` wherever the window meets padding, around the elements or between them.
     pub fn pad<'b>(&self, images: Value<'b>, fill: impl IntoValue<'b>) -> Value<'b> {
         let padding = |dim: &WindowDim| PadDim { low: dim.low, high: dim.high, interior: dim.base_dilation - 1 };
