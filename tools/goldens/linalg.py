@@ -103,4 +103,5 @@ op(
     partial_pivoting=False,
     name="tridiagonal_zero_pivot",
 )
+op("TridiagonalSolve", f64(2, 3, 5), f64(2, 5, 2), partial_pivoting=False, name="tridiagonal_in_order")
 refused(op("MatrixSolve", f32(2, 2), f32(3, 1), name="matrix_solve_mismatch"))

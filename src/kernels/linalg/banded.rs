@@ -61,9 +61,12 @@ fn substitute<'b>(equations: Value<'b>, b: Value<'b>) -> Result<Value<'b>> {
 pub(super) fn solve_tridiagonal<'b>(diagonals: Value<'b>, b: Value<'b>, pivoting: Pivoting) -> Result<Value<'b>> {
     let [_, count, n] = diagonals.dims_exactly()?;
     ensure!(count == 3, "expected 3 diagonals, got {count}");
+    if pivoting == Pivoting::None {
+        return solve_in_order([0, 1, 2].map(|row| diagonals.slice_axis(1, row..row + 1).matrix_transpose()), b);
+    }
     let a = diagonals.reverse(&[1]).matrix_transpose();
     let a = (a.i() + a.j()).le(n).select(a, 0);
-    let reduced = eliminate(b.builder().concatenate(&[a, b], 2), pivoting)?.reverse(&[1]);
+    let reduced = eliminate(b.builder().concatenate(&[a, b], 2))?.reverse(&[1]);
     let (mut u, y) = (reduced.slice_axis(2, 0..3), reduced.slice_axis(2, 3..reduced.dim(2)?));
     if pivoting == Pivoting::Perturbed {
         let real = u.element().real();
@@ -74,10 +77,38 @@ pub(super) fn solve_tridiagonal<'b>(diagonals: Value<'b>, b: Value<'b>, pivoting
     Ok(substitute(u, y)?.reverse(&[1]).replace_where(is_singular, f64::NAN))
 }
 
-/// Gaussian elimination on equations of three coefficients, followed by their right-hand sides.
+/// Thomas's algorithm, on diagonals that are columns. XLA runs a loop several times as fast if its body is this small.
+fn solve_in_order<'b>([above, main, below]: [Value<'b>; 3], b: Value<'b>) -> Result<Value<'b>> {
+    let n = b.dim(1)?;
+    let (first, last) = (|x: Value<'b>| x.slice_axis(1, 0..1), |x: Value<'b>| x.slice_axis(1, n - 1..n));
+    let pivot = |i, before| main.row(i) - below.row(i) / before * above.row(i - 1);
+    let pivots = recurrence(main, [0, 1], first(main), pivot)?;
+    let y = recurrence(b, [0, 1], first(b), |i, before| b.row(i) - below.row(i) / pivots.row(i - 1) * before)?;
+    let unknown = |i, after| (y.row(i) - above.row(i) * after) / pivots.row(i);
+    let x = recurrence(b, [n - 1, -1], last(y) / last(pivots), unknown)?;
+    Ok(x.replace_where(pivots.eq(0).greatest(), f64::NAN))
+}
+
+/// A matrix like `like`, made from its row `start` on by steps of `stride`. `next` gets a number and the latest row.
+fn recurrence<'b>(
+    like: Value<'b>,
+    [start, stride]: [i64; 2],
+    first: Value<'b>,
+    next: impl FnOnce(Value<'b>, Value<'b>) -> Value<'b>,
+) -> Result<Value<'b>> {
+    let [rows, _] =
+        like.builder().for_loop(like.dim(1)? - 1, [first.broadcast_like(like), first], |step, [rows, latest]| {
+            let i = step * stride + (start + stride);
+            let row = next(i, latest);
+            Ok([rows.dynamic_update_axis(1, i, row), row])
+        })?;
+    Ok(rows)
+}
+
+/// Gaussian elimination with pivoting, on equations of three coefficients, followed by their right-hand sides.
 ///
 /// The coefficients start left of the diagonal in the argument, and on it in the result.
-fn eliminate<'b>(equations: Value<'b>, pivoting: Pivoting) -> Result<Value<'b>> {
+fn eliminate<'b>(equations: Value<'b>) -> Result<Value<'b>> {
     let (builder, [_, n, width]) = (equations.builder(), equations.dims_exactly()?);
     let leading = |equation: Value<'b>| equation.slice_axis(2, 0..1);
     let without_leading = |equation: Value<'b>| {
@@ -85,11 +116,9 @@ fn eliminate<'b>(equations: Value<'b>, pivoting: Pivoting) -> Result<Value<'b>> 
     };
     let first = without_leading(equations.slice_axis(1, 0..1));
     let [reduced, last] = builder.for_loop(n - 1, [equations.zeros_like(), first], |i, [reduced, current]| {
-        let (mut pivot, mut other) = (current, equations.row(i + 1));
-        if pivoting != Pivoting::None {
-            let swaps = leading(other).abs().gt(leading(pivot).abs());
-            (pivot, other) = (swaps.select(other, pivot), swaps.select(pivot, other));
-        }
+        let next = equations.row(i + 1);
+        let swaps = leading(next).abs().gt(leading(current).abs());
+        let (pivot, other) = (swaps.select(next, current), swaps.select(current, next));
         let multiplier = leading(pivot).ne(0).select(leading(other) / leading(pivot), 0);
         Ok([reduced.dynamic_update_axis(1, i, pivot), without_leading(other - multiplier * pivot)])
     })?;
