@@ -84,12 +84,15 @@ fn nth_element<'b>(x: Value<'b>, n: Value<'b>, reverse: bool) -> Result<Value<'b
 /// A target out of range, or a row with a score that is not finite, is never in the top.
 fn in_top_k<'b>(scores: Value<'b>, targets: Value<'b>, k: Value<'b>) -> Result<Value<'b>> {
     let targets = targets.conformed_to(scores);
-    let ([rows, _], [target_count]) = (scores.dims_exactly()?, targets.dims_exactly()?);
+    let ([rows, classes], [target_count]) = (scores.dims_exactly()?, targets.dims_exactly()?);
     ensure!(rows == target_count, "{} needs a target for each row, got {target_count}", scores.shape());
-    let is_target = scores.positions(1).convert(targets.element()).eq(targets.along(0, scores));
-    let target_score = is_target.select(scores, f64::NEG_INFINITY).max_over(&[1]);
-    let better = scores.gt(target_score.along(0, scores)).convert(k.element()).sum_over(&[1]);
-    Ok(better.lt(k) & target_score.is_finite() & scores.is_finite().min_over(&[1]))
+    let target_score = if classes > 0 { scores.take_batched(1, targets, 1) } else { scores.max_over(&[1]) };
+    // Counting in floats lets the same pass find what is not finite.
+    let counter = if classes <= 1 << f32::MANTISSA_DIGITS { ElementType::F32 } else { ElementType::F64 };
+    let is_better = scores.gt(target_score.along(0, scores)).convert(counter);
+    let better = scores.is_finite().select(is_better, f64::INFINITY).sum_over(&[1]);
+    let is_class = targets.ge(0) & targets.lt(scores.extent(1).to_value(targets.builder(), targets.element()));
+    Ok(better.lt(k.convert(counter)) & is_class)
 }
 
 /// Whether a sorted entry goes before a value. The two differ on NaN as C++'s searches do.

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tools.recorder import bf16, bounded, c64, c128, f16, f32, f64, i8, i32, i64, inf, nan, op, pred, refused, u8
+from tools.recorder import bf16, bounded, c64, c128, f16, f32, f64, graph, i8, i32, i64, inf, nan, op, pred, refused, u8
 
 EDGES = f32.of([-inf, -2.5, -0.0, 0.5, 1.5, inf, nan])
 for name in ["Abs", "Neg", "Sign", "Square", "Reciprocal", "Inv", "Ceil", "Floor", "Rint", "Round", "Exp", "Expm1"]:
@@ -64,3 +64,5 @@ op("Bitcast", f16(2, 2), type=tf.int32)
 op("Bitcast", c64(2), type=tf.int16)
 op("Bitcast", f64(2, 2), type=tf.complex128)
 refused(op("Bitcast", u8(3), type=tf.int32))
+DIVIDENDS, DIVISORS = i32.of([7, -7, 7, -7, -6, -(2**31)]), i32.of([2, 2, -2, -2, 3, 3])
+graph("floor_div_many", lambda x, y: (tf.tile(x, [700]) // tf.tile(y, [700]))[-6:], DIVIDENDS, DIVISORS)

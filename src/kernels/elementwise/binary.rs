@@ -1,6 +1,7 @@
 //! Functions of two numbers, whose operands broadcast.
 
 use crate::kernels::prelude::*;
+use crate::kernels::tuning::MANY;
 
 pub(in crate::kernels) const KERNELS: &[Kernel] = kernels! { cx;
     #[dynamic] Add(x: Number, y: Number) -> (z: T) => x + y;
@@ -74,7 +75,12 @@ fn floor_div<'b>(x: Value<'b>, y: Value<'b>) -> Value<'b> {
     match x.element() {
         element if element.is_float() => (x / y).floor(),
         element if element.is_unsigned() => x / y,
-        element => x / y - opposes(x % y, y).convert(element),
+        element => {
+            let quotient = x / y;
+            // A second division doubles XLA's time, but gives the bounds of a size more tightly.
+            let remainder = if quotient.count() >= MANY { x - quotient * y } else { x % y };
+            quotient - opposes(remainder, y).convert(element)
+        }
     }
 }
 
