@@ -2,8 +2,6 @@
 //!
 //! XLA's CPU backend runs those about ten times as fast as a convolution with that many groups.
 
-use std::ops::RangeInclusive;
-
 use super::shifts::repeat_each;
 use super::window::Sliding;
 use crate::hlo::WindowDim;
@@ -16,8 +14,8 @@ const MAX_AREA: i64 = 49;
 /// The most outputs for each input channel.
 const MAX_MULTIPLIER: i64 = 4;
 
-/// XLA's CPU backend reduces a first axis of these sizes three times as fast when it is spelt as a window.
-const SLOW_TO_REDUCE: RangeInclusive<i64> = 10..=32;
+/// The most products whose sum XLA's CPU backend takes in vectors, together with the shifts that they come from.
+const LONGEST_FUSED_SUM: i64 = 9;
 
 pub(super) struct Depthwise {
     /// Its input has a copy of a channel for each output.
@@ -51,7 +49,7 @@ impl Depthwise {
     pub fn filter_gradient<'b>(&self, input: Value<'b>, gradient: Value<'b>) -> Value<'b> {
         let (Sliding { layout, output, .. }, area) = (&self.sliding, self.sliding.area());
         let products = self.sliding.stacked_shifts(self.for_each_output(input).widen(), 0) * gradient.widen();
-        let run = |axis: usize| (2..=LONGEST_UNROLLED_SUM).rfind(|run| output[axis] % run == 0).unwrap_or(1);
+        let run = |axis: usize| longest_run(output[axis], LONGEST_UNROLLED_SUM);
         let (batch, rows) = (0, layout.spatial().start);
         let axis = if run(batch) > run(rows) { batch } else { rows };
         let partial = sum_runs(products, axis + 1, run(axis)).move_axis(layout.feature() + 1, gradient.rank());
@@ -72,13 +70,19 @@ fn sum_of_shifts<'b>(sliding: &Sliding, images: Value<'b>, filter: Value<'b>) ->
     let feature = sliding.layout.feature();
     let weights = filter.widen().reshape(&[area, sliding.input[feature]]);
     let products = taps * weights.broadcast_in_dim(taps.dims(), &[0, feature + 1]);
-    if SLOW_TO_REDUCE.contains(&area) {
-        let mut window = vec![WindowDim { stride: area, ..WindowDim::of(area) }];
-        window.resize(products.rank(), WindowDim::of(1));
-        products.reduce_window(Reducer::Sum, &window).squeeze(&[0])
-    } else {
-        products.sum_over(&[0])
+    if area <= LONGEST_FUSED_SUM {
+        return products.sum_over(&[0]);
     }
+    // A window takes the rest of the sum, since XLA would fuse a reduction with the first.
+    let run = longest_run(area, LONGEST_FUSED_SUM);
+    let mut window = vec![WindowDim { stride: area / run, ..WindowDim::of(area / run) }];
+    window.resize(products.rank(), WindowDim::of(1));
+    sum_runs(products, 0, run).reduce_window(Reducer::Sum, &window).squeeze(&[0])
+}
+
+/// The greatest divisor of `size` up to a `limit`.
+fn longest_run(size: i64, limit: i64) -> i64 {
+    (2..=limit).rfind(|run| size % run == 0).unwrap_or(1)
 }
 
 /// Sums each `run` of neighbours along an axis whose size it divides.
