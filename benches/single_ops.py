@@ -63,7 +63,7 @@ def windows() -> Iterator[Case]:
     for x, width, stride in ((maps, 3, 1), (maps, 3, 2), (floats(8, 14, 14, 480), 5, 1), (batch, 3, 1)):
         yield from depthwise_convolutions(x, floats(width, width, x.shape[3], 1), stride)
     yield from depthwise_convolutions(floats(1, 32, 32, 16), floats(3, 3, 16, 2), 1)
-    for x, width, stride in ((maps, 3, 1), (maps, 3, 2), (maps, 2, 2), (maps, 4, 4), (volumes, 2, 2)):
+    for x, width, stride in ((maps, 3, 1), (maps, 3, 2), (maps, 2, 2), (maps, 4, 4), (maps, 5, 1), (volumes, 2, 2)):
         yield from pools(x, width, stride)
 
 
@@ -83,6 +83,22 @@ def pools(x: Array, width: int, stride: int) -> Iterator[Case]:
         pool = partial(function, ksize=width, strides=stride, padding="SAME")
         yield op, size, pool, [x]
         yield f"{op} gradient", size, gradient(pool), [x, floats(*pool(x).shape)]
+
+
+def activated_windows() -> Iterator[Case]:
+    """XLA may fuse an op's producer into it, and so repeat that work or lose its vectors."""
+    x, scale = floats(2, 56, 56, 64), floats(64)
+    for op, size, function, arrays in (*depthwise_convolutions(x, floats(3, 3, 64, 1), 1), *pools(x, 3, 1)):
+
+        def activated(scale: Any, *arguments: Any, function: Callable[..., Any] = function) -> Any:
+            return function(*(tf.nn.silu(a * scale) if a.shape == x.shape else a for a in arguments))
+
+        yield f"{op}, after swish", size, activated, [scale, *arrays]
+
+
+def reductions() -> Iterator[Case]:
+    for x, axes in ((floats(32, 7, 7, 512), (1, 2)), (floats(16, 56, 56, 64), (0, 1, 2))):
+        yield "mean", f"{sizes(x)}, axes {axes}", partial(tf.reduce_mean, axis=axes), [x]
 
 
 def gathers() -> Iterator[Case]:
@@ -178,7 +194,7 @@ def lists() -> Iterator[Case]:
 
 
 def cases() -> Iterator[Case]:
-    for family in (images, windows, gathers, scatters, scans, decompositions, lists):
+    for family in (images, windows, activated_windows, reductions, gathers, scatters, scans, decompositions, lists):
         yield from family()
 
 

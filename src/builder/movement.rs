@@ -156,6 +156,17 @@ impl<'b> Value<'b> {
         Some(sources.iter().map(|source| source.broadcast_to(dims)).collect())
     }
 
+    /// Whether XLA will find this array in memory. Any other it may compute inside each of its readers.
+    pub(crate) fn is_stored(self) -> bool {
+        use Op::*;
+        let source = self.definition().filter(|(op, _)| *op == Reshape).map_or(self, |(_, source)| source);
+        let module = &self.builder.state.borrow().module;
+        module.instructions.get(source.instruction().index()).is_some_and(|instruction| {
+            matches!(instruction.op, Parameter(_) | Constant(_) | GetTupleElement(_) | Concatenate { .. })
+                || matches!(instruction.op, Dot(..) | Convolution(..) | ReduceWindow { .. })
+        })
+    }
+
     /// The operation that made a static array from one other, if it is one that merges with its like.
     fn definition(self) -> Option<(Op, Self)> {
         let module = &self.builder.state.borrow().module;

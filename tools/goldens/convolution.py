@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from tools.recorder import bounded, const, f32, f64, op, refused
+import tensorflow as tf
+
+from tools.recorder import bounded, const, f32, f64, graph, op, refused
 
 STRIDED: dict[str, Any] = {"strides": [1, 2, 2, 1], "padding": "SAME"}
 DENSE: dict[str, Any] = {"strides": [1, 1, 1, 1], "padding": "VALID"}
@@ -64,4 +66,11 @@ op(
     f32(1, 2, 2, 10),
     **DENSE,
     name="many_dw",
+)
+op("DepthwiseConv2dNative", f32(1, 4, 3, 2), f32(4, 3, 2, 1), **DENSE, name="unrolled_in_two_stages")
+graph(
+    "unrolled_after_activation",
+    lambda x, taps: tf.nn.depthwise_conv2d(tf.tanh(tf.tile(x, [2048, 1, 1, 1])), taps, [1] * 4, "SAME")[-1],
+    f32(1, 3, 3, 2),
+    f32(3, 3, 2, 1),
 )

@@ -63,8 +63,9 @@ for name, pool, image in ("max", tf.nn.max_pool2d, ODD), ("avg", tf.nn.avg_pool2
 
 
 def enlarged(x: Any, channels: int) -> Any:
-    """Enough copies of the images for the lowerings of large ones."""
-    return tf.tile(x, [1024 // channels, 1, 1, channels])
+    """Enough copies of the images for the lowerings of large ones. Those of one channel need a stored array."""
+    copies = tf.tile(x, [1024 // channels, 1, 1, channels])
+    return tf.concat([copies, copies], 0) if channels == 1 else copies
 
 
 def pooled_copy(x: Any, pool: Any, channels: int, *window: Any) -> Any:

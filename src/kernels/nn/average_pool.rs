@@ -22,7 +22,7 @@ const MAX_UNROLLED_DEPTH: i64 = 16;
 fn mean<'b>(cx: &OpContext<'b>, spatial: usize, input: Value<'b>) -> Result<Value<'b>> {
     let sliding = Sliding::pool(cx, spatial, input.dims())?.within_channels()?;
     sliding.layout.check_static_pixels(input)?;
-    Ok(input.widened(|input| per_element(&sliding, sliding.pooled(input, Reducer::Sum, input.scalar(0)))))
+    Ok(input.widened(|input| per_element(&sliding, sliding.sums(input))))
 }
 
 fn mean_gradient<'b>(cx: &OpContext<'b>, spatial: usize, sizes: Value<'b>, gradient: Value<'b>) -> Result<Value<'b>> {

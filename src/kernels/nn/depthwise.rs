@@ -17,6 +17,9 @@ const MAX_MULTIPLIER: i64 = 4;
 /// The most products whose sum XLA's CPU backend takes in vectors, together with the shifts that they come from.
 const LONGEST_FUSED_SUM: i64 = 9;
 
+/// With fewer elements, storing the images saves too little time in a run to pay for compiling one more kernel.
+const FEWEST_TO_STORE: i64 = 1 << 15;
+
 pub(super) struct Depthwise {
     /// Its input has a copy of a channel for each output.
     sliding: Sliding,
@@ -48,7 +51,7 @@ impl Depthwise {
     /// XLA vectorizes a sum over leading axes only if it is short or a matrix product, so this takes one of each.
     pub fn filter_gradient<'b>(&self, input: Value<'b>, gradient: Value<'b>) -> Value<'b> {
         let (Sliding { layout, output, .. }, area) = (&self.sliding, self.sliding.area());
-        let products = self.sliding.stacked_shifts(self.for_each_output(input).widen(), 0) * gradient.widen();
+        let products = taps(&self.sliding, self.for_each_output(input).widen()) * gradient.widen();
         let run = |axis: usize| longest_run(output[axis], LONGEST_UNROLLED_SUM);
         let (batch, rows) = (0, layout.spatial().start);
         let axis = if run(batch) > run(rows) { batch } else { rows };
@@ -64,9 +67,18 @@ impl Depthwise {
     }
 }
 
+/// What each element of the window meets, along a new first axis.
+fn taps<'b>(sliding: &Sliding, images: Value<'b>) -> Value<'b> {
+    if images.count() >= FEWEST_TO_STORE && sliding.recomputes(images) {
+        sliding.stacked_shifts_of_stored(images, images.scalar(0), Reducer::Sum)
+    } else {
+        sliding.stacked_shifts(images, images.scalar(0))
+    }
+}
+
 /// Convolves each channel with its own part of `filter`, in `f32` or wider.
 fn sum_of_shifts<'b>(sliding: &Sliding, images: Value<'b>, filter: Value<'b>) -> Value<'b> {
-    let (taps, area) = (sliding.stacked_shifts(images.widen(), 0), sliding.area());
+    let (taps, area) = (taps(sliding, images.widen()), sliding.area());
     let feature = sliding.layout.feature();
     let weights = filter.widen().reshape(&[area, sliding.input[feature]]);
     let products = taps * weights.broadcast_in_dim(taps.dims(), &[0, feature + 1]);

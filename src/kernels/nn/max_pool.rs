@@ -73,8 +73,7 @@ fn max(sliding: Sliding, input: Value<'_>) -> Result<Value<'_>> {
     );
     let element = input.element();
     let lowest = input.scalar(if input.rank() == 4 { element.min_finite() } else { element.lowest() });
-    let numbers = if element.is_float() { input.gt(lowest).select(input, lowest) } else { input };
-    Ok(sliding.pooled(numbers, Reducer::Max, lowest))
+    Ok(sliding.maxima(input, lowest))
 }
 
 /// Sends each gradient to the first greatest element of its window.

@@ -25,20 +25,31 @@ enum Spelling {
 }
 
 impl Sliding {
-    /// Combines the elements under each position of the window. Padding is `initial`, which must change none of them.
-    pub fn pooled<'b>(&self, images: Value<'b>, reducer: Reducer, initial: Value<'b>) -> Value<'b> {
+    /// The sum under each position of the window.
+    pub fn sums<'b>(&self, images: Value<'b>) -> Value<'b> {
+        self.pooled(images, images, Reducer::Sum, images.scalar(0))
+    }
+
+    /// The greatest of the scalar `lowest` and the numbers under each position of the window. NaNs are passed over.
+    pub fn maxima<'b>(&self, images: Value<'b>, lowest: Value<'b>) -> Value<'b> {
+        let numbers = if images.element().is_float() { images.gt(lowest).select(images, lowest) } else { images };
+        self.pooled(images, numbers, Reducer::Max, lowest)
+    }
+
+    /// Combines `terms`, which cost next to nothing beyond the `images` that they come from. `fill` changes none.
+    fn pooled<'b>(&self, images: Value<'b>, terms: Value<'b>, reducer: Reducer, fill: Value<'b>) -> Value<'b> {
         let (builder, axes) = (images.builder(), self.moving_axes());
         let is_global = !self.is_padded() && axes.iter().all(|&axis| self.window[axis].size == self.input[axis]);
         if is_global && self.is_plain(&[images]) {
-            return images.reduce_over(reducer, &axes).reshape(&self.output);
+            return terms.reduce_over(reducer, &axes).reshape(&self.output);
         }
         let combiner = builder.reducer(reducer, images.element());
-        self.steps(images).into_iter().fold(images, |images, (step, spelling)| match spelling {
-            Spelling::Window => builder.reduce_window(&[images], &[initial], &step.window, combiner)[0],
-            Spelling::Stack => builder.reduce(&[step.stacked_shifts(images, initial)], &[initial], &[0], combiner)[0],
-            Spelling::Chain => {
-                step.shifts(images, initial).reduce(|old, new| reducer.combine(old, new)).unwrap_or(images)
-            }
+        let reduce = |stack| builder.reduce(&[stack], &[fill], &[0], combiner)[0];
+        self.steps(images).into_iter().fold(terms, |terms, (step, spelling)| match spelling {
+            Spelling::Window => builder.reduce_window(&[terms], &[fill], &step.window, combiner)[0],
+            Spelling::Stack if step.recomputes(images) => reduce(step.stacked_shifts_of_stored(terms, fill, reducer)),
+            Spelling::Stack => reduce(step.stacked_shifts(terms, fill)),
+            Spelling::Chain => step.shifts(terms, fill).reduce(|old, new| reducer.combine(old, new)).unwrap_or(terms),
         })
     }
 
@@ -46,7 +57,10 @@ impl Sliding {
     fn steps(&self, images: Value<'_>) -> Vec<(Self, Spelling)> {
         let is_spatial = self.window[self.layout.feature()] == WindowDim::of(1);
         let is_short = self.window.iter().all(|dim| dim.size <= MAX_SIDE);
-        if !(is_spatial && is_short && images.count() >= MANY && self.is_plain(&[images])) {
+        // What is fused into a step runs in vectors only if they lie along the channels.
+        let fuses_well =
+            images.is_stored() || self.has_wide_channels() || !self.has_channels_last() && self.recomputes(images);
+        if !(is_spatial && is_short && fuses_well && images.count() >= MANY && self.is_plain(&[images])) {
             return vec![(self.clone(), Spelling::Window)];
         }
         if self.area() <= MAX_AREA && !self.pads_vectors() {
@@ -74,7 +88,11 @@ impl Sliding {
     /// Whether there is padding within a vector's reach, which keeps XLA from using any.
     fn pads_vectors(&self) -> bool {
         let WindowDim { low, high, .. } = self.window[self.layout.spatial().end - 1];
-        (low > 0 || high > 0) && !(self.has_channels_last() && self.input[self.layout.feature()] >= LANES)
+        (low > 0 || high > 0) && !self.has_wide_channels()
+    }
+
+    fn has_wide_channels(&self) -> bool {
+        self.has_channels_last() && self.input[self.layout.feature()] >= LANES
     }
 
     fn has_channels_last(&self) -> bool {

@@ -1,7 +1,9 @@
 //! A sliding window spelled out as shifted images, which XLA's CPU backend runs in vectors.
 
+use std::iter::repeat_n;
+
 use super::window::Sliding;
-use crate::hlo::{GatherDims, SliceDim, WindowDim};
+use crate::hlo::{GatherDims, PadDim, SliceDim, WindowDim};
 use crate::kernels::prelude::*;
 
 impl Sliding {
@@ -30,9 +32,31 @@ impl Sliding {
         })
     }
 
+    /// Whether XLA would compute an element of `images` again for each of the [shifts](Self::stacked_shifts) it is in.
+    pub fn recomputes(&self, images: Value<'_>) -> bool {
+        !images.is_stored() && self.layout.spatial().any(|axis| self.depth(axis) > 1)
+    }
+
     /// The [`shifts`](Self::shifts) along a new first axis, with `fill` for padding, as one gather that XLA fuses.
-    pub fn stacked_shifts<'b>(&self, images: Value<'b>, fill: impl IntoValue<'b>) -> Value<'b> {
-        let (padded, spatial) = (self.pad(images, fill), self.layout.spatial());
+    pub fn stacked_shifts<'b>(&self, images: Value<'b>, fill: Value<'b>) -> Value<'b> {
+        self.gather_shifts(self.pad(images, fill))
+    }
+
+    /// Like [`stacked_shifts`](Self::stacked_shifts), but XLA stores the images first. `fill` is the reducer's identity.
+    ///
+    /// Fused with an activation, the shifts run up to 50 times slower, and XLA's CPU backend fuses across its own
+    /// barriers. But it fuses no reduction into a broadcast, so this adds one of each, which change no element.
+    pub fn stacked_shifts_of_stored<'b>(&self, images: Value<'b>, fill: Value<'b>, reducer: Reducer) -> Value<'b> {
+        let (builder, one_more) = (images.builder(), PadDim { high: 1, ..PadDim::default() });
+        let pair = images.expand(0).pad(fill, &[&[one_more], &self.padding()[..]].concat());
+        let stored = builder.reduce(&[pair], &[fill], &[0], builder.reducer(reducer, images.element()))[0];
+        self.gather_shifts(stored.broadcast_to(pair.dims()))
+    }
+
+    /// Reads padded images, or the first of a stack of them.
+    fn gather_shifts<'b>(&self, padded: Value<'b>) -> Value<'b> {
+        let (spatial, rank) = (self.layout.spatial(), self.input.len());
+        let stacks = padded.rank().saturating_sub(rank);
         let span = |axis: usize| {
             if spatial.contains(&axis) {
                 (self.output[axis] - 1) * self.window[axis].stride + 1
@@ -46,18 +70,18 @@ impl Sliding {
         };
         let starts = (0..self.area()).flat_map(|tap| spatial.clone().map(move |axis| start(tap, axis)));
         let dims = GatherDims {
-            offset_dims: (1..=images.rank()).collect(),
-            start_index_map: spatial.clone().collect(),
+            offset_dims: (1..=rank).collect(),
+            collapsed_slice_dims: (0..stacks).collect(),
+            start_index_map: spatial.clone().map(|axis| axis + stacks).collect(),
             index_vector_dim: 1,
-            slice_sizes: (0..images.rank()).map(span).collect(),
+            slice_sizes: repeat_n(1, stacks).chain((0..rank).map(span)).collect(),
             ..GatherDims::default()
         };
-        let strided =
-            (0..images.rank()).map(|axis| SliceDim { start: 0, limit: span(axis), stride: self.window[axis].stride });
+        let strided = (0..rank).map(|axis| SliceDim { start: 0, limit: span(axis), stride: self.window[axis].stride });
         let ranges: Vec<_> = [(0..self.area()).into()].into_iter().chain(strided).collect();
-        images.builder().attempt(|| {
+        padded.builder().attempt(|| {
             let shape = ArrayShape::new(ElementType::S64, &[self.area(), spatial.len() as i64])?;
-            let starts = images.builder().table(Literal::from_scalars(shape, starts)?);
+            let starts = padded.builder().table(Literal::from_scalars(shape, starts)?);
             Ok(padded.gather(starts, dims).slice(&ranges))
         })
     }

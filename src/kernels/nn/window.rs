@@ -126,8 +126,12 @@ impl Sliding {
 
     /// Puts `fill` wherever the window meets padding, around the elements or between them.
     pub fn pad<'b>(&self, images: Value<'b>, fill: impl IntoValue<'b>) -> Value<'b> {
-        let padding = |dim: &WindowDim| PadDim { low: dim.low, high: dim.high, interior: dim.base_dilation - 1 };
-        images.pad(fill, &self.window.iter().map(padding).collect::<Vec<_>>())
+        images.pad(fill, &self.padding())
+    }
+
+    /// The padding that the window meets on each axis.
+    pub fn padding(&self) -> Vec<PadDim> {
+        self.window.iter().map(|dim| PadDim { low: dim.low, high: dim.high, interior: dim.base_dilation - 1 }).collect()
     }
 
     /// How far the window's last position reaches past the end of an axis. Negative if it stops short.
