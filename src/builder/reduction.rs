@@ -5,7 +5,7 @@ use crate::hlo::{ArrayShape, Axes, ComputationId, Dims, ElementType, Op, WindowD
 use crate::{Error, Result, bail, ensure};
 
 /// From this many elements, reducing several axes as one saves enough time to pay for the reshapes.
-const FEWEST_FOR_RUNS: i64 = 1 << 12;
+const FEWEST_FOR_RUNS: i64 = 1 << 15;
 
 /// The fewest elements in a run of axes that is reduced before the others, so that its results are few.
 const SHORTEST_EARLY_RUN: i64 = 8;

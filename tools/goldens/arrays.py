@@ -27,7 +27,7 @@ from tools.recorder import (
 
 def many_rows(x: tf.Tensor, indices: tf.Tensor, width: int) -> tf.Tensor:
     """Part of a gather that is large enough to be copied in vectors, with zeros for a bad index."""
-    table, repeated = x + tf.cast(tf.range(width), x.dtype), tf.tile(indices, [64, 1])
+    table, repeated = x + tf.cast(tf.range(width), x.dtype), tf.tile(indices, [512, 1])
     return tf.raw_ops.GatherNd(params=table, indices=repeated, bad_indices_policy="IGNORE")[-4:, :: width - 1]
 
 

@@ -74,3 +74,9 @@ graph(
     f32(1, 3, 3, 2),
     f32(3, 3, 2, 1),
 )
+graph(
+    "unrolled_after_activation_alone",
+    lambda x, taps: tf.nn.depthwise_conv2d(tf.tanh(tf.tile(x, [1, 64, 32, 1])), taps, [1] * 4, "SAME")[0, -2:, :2],
+    f32(1, 3, 3, 2),
+    f32(3, 3, 2, 1),
+)

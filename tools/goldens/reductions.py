@@ -31,7 +31,9 @@ op("CumulativeLogsumexp", f32.of([-inf, -inf, 1, 2, inf, inf]), const(0))
 
 # Large enough for neighbouring axes to be reduced as one.
 for name, axes in ("middle", [2, 1]), ("apart", [0, 1, 3]), ("short_first", [1, 3]):
-    graph(f"sum_many_{name}", lambda x, axes=axes: tf.reduce_sum(tf.tile(x, [64, 1, 4, 1]), axes)[-2:], f32(2, 3, 2, 2))
+    graph(
+        f"sum_many_{name}", lambda x, axes=axes: tf.reduce_sum(tf.tile(x, [64, 1, 32, 1]), axes)[-2:], f32(2, 3, 2, 2)
+    )
 # TensorFlow sums in 16 bits, which hold these totals exactly.
-HALVES = f16.of([[[[1, 0], [-1, 0.5]], [[0.5, 0], [0, -1]]]])
-graph("mean_many_halves", lambda x: tf.reduce_mean(tf.tile(x, [1, 64, 16, 1]), [1, 2], keepdims=True), HALVES)
+HALVES = f16.of([[[[1.0, 0.0], [-1.0, 0.5]], [[0.5, 0.0], [0.0, -1.0]]]])
+graph("mean_many_halves", lambda x: tf.reduce_mean(tf.tile(x, [8, 64, 16, 1]), [1, 2], keepdims=True)[-1], HALVES)

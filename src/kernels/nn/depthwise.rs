@@ -6,7 +6,7 @@ use super::shifts::repeat_each;
 use super::window::Sliding;
 use crate::hlo::WindowDim;
 use crate::kernels::prelude::*;
-use crate::kernels::tuning::LONGEST_UNROLLED_SUM;
+use crate::kernels::tuning::{LONGEST_UNROLLED_SUM, VERY_MANY};
 
 /// The largest window, in elements.
 const MAX_AREA: i64 = 49;
@@ -16,9 +16,6 @@ const MAX_MULTIPLIER: i64 = 4;
 
 /// The most products whose sum XLA's CPU backend takes in vectors, together with the shifts that they come from.
 const LONGEST_FUSED_SUM: i64 = 9;
-
-/// With fewer elements, storing the images saves too little time in a run to pay for compiling one more kernel.
-const FEWEST_TO_STORE: i64 = 1 << 15;
 
 pub(super) struct Depthwise {
     /// Its input has a copy of a channel for each output.
@@ -69,7 +66,7 @@ impl Depthwise {
 
 /// What each element of the window meets, along a new first axis.
 fn taps<'b>(sliding: &Sliding, images: Value<'b>) -> Value<'b> {
-    if images.count() >= FEWEST_TO_STORE && sliding.recomputes(images) {
+    if images.count() >= VERY_MANY && sliding.recomputes(images) {
         sliding.stacked_shifts_of_stored(images, images.scalar(0), Reducer::Sum)
     } else {
         sliding.stacked_shifts(images, images.scalar(0))

@@ -47,10 +47,14 @@ impl Sliding {
     /// Fused with an activation, the shifts run up to 50 times slower, and XLA's CPU backend fuses across its own
     /// barriers. But it fuses no reduction into a broadcast, so this adds one of each, which change no element.
     pub fn stacked_shifts_of_stored<'b>(&self, images: Value<'b>, fill: Value<'b>, reducer: Reducer) -> Value<'b> {
-        let (builder, one_more) = (images.builder(), PadDim { high: 1, ..PadDim::default() });
-        let pair = images.expand(0).pad(fill, &[&[one_more], &self.padding()[..]].concat());
+        let (builder, mut padding) = (images.builder(), self.padding());
+        // A batch of one serves as the new axis.
+        let lone = if self.input[0] == 1 { images } else { images.expand(0) };
+        padding.splice(..usize::from(self.input[0] == 1), [PadDim { high: 1, ..PadDim::default() }]);
+        let pair = lone.pad(fill, &padding);
         let stored = builder.reduce(&[pair], &[fill], &[0], builder.reducer(reducer, images.element()))[0];
-        self.gather_shifts(stored.broadcast_to(pair.dims()))
+        let image_dims = &pair.dims()[pair.rank().saturating_sub(self.input.len() - 1)..];
+        self.gather_shifts(stored.broadcast_to(&[&[2, self.input[0]], image_dims].concat()))
     }
 
     /// Reads padded images, or the first of a stack of them.
