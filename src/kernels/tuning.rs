@@ -8,6 +8,3 @@ pub(super) const LONGEST_UNROLLED_SUM: i64 = 16;
 
 /// From this many elements, an op's speed is worth a few more instructions.
 pub(super) const MANY: i64 = 1 << 12;
-
-/// From this many, it is worth another kernel for XLA to compile, or a run of instructions that saves little on each.
-pub(super) const VERY_MANY: i64 = 1 << 15;

@@ -70,13 +70,13 @@ op(
 op("DepthwiseConv2dNative", f32(1, 4, 3, 2), f32(4, 3, 2, 1), **DENSE, name="unrolled_in_two_stages")
 graph(
     "unrolled_after_activation",
-    lambda x, taps: tf.nn.depthwise_conv2d(tf.tanh(tf.tile(x, [2048, 1, 1, 1])), taps, [1] * 4, "SAME")[-1],
+    lambda x, taps: tf.nn.depthwise_conv2d(tf.tanh(tf.tile(x, [256, 1, 1, 1])), taps, [1] * 4, "SAME")[-1],
     f32(1, 3, 3, 2),
     f32(3, 3, 2, 1),
 )
 graph(
     "unrolled_after_activation_alone",
-    lambda x, taps: tf.nn.depthwise_conv2d(tf.tanh(tf.tile(x, [1, 64, 32, 1])), taps, [1] * 4, "SAME")[0, -2:, :2],
+    lambda x, taps: tf.nn.depthwise_conv2d(tf.tanh(tf.tile(x, [1, 16, 16, 1])), taps, [1] * 4, "SAME")[0, -2:, :2],
     f32(1, 3, 3, 2),
     f32(3, 3, 2, 1),
 )

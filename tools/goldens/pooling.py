@@ -63,7 +63,7 @@ for name, pool, image in ("max", tf.nn.max_pool2d, ODD), ("avg", tf.nn.avg_pool2
 
 
 def enlarged(x: Any, channels: int) -> Any:
-    """Enough copies of the images for the lowerings of large ones. Those of one channel need a stored array."""
+    """Enough copies of the images for the lowerings of large ones. XLA stores a concatenation."""
     copies = tf.tile(x, [1024 // channels, 1, 1, channels])
     return tf.concat([copies, copies], 0) if channels == 1 else copies
 
@@ -83,8 +83,7 @@ SPECKLED = f32.of([[[[nan], [1.0], [-inf], [nan]], [[3.0], [nan], [3.0], [nan]],
 for name, pool, image in ("max", tf.nn.max_pool2d, SPECKLED), ("avg", tf.nn.avg_pool2d, f32(1, 3, 4, 1)):
     for way, arguments in {
         "by_axes": (8, (4, 3), 1, "SAME"),
-        "narrow": (1, 2, 1, "SAME"),
-        "lone": (8, (3, 4), (1, 4), "SAME"),
+        "stored": (1, 2, 1, "SAME"),
         "global": (8, (3, 4), 1, "VALID"),
     }.items():
         graph(f"{name}_pool_{way}", lambda x, pool=pool, arguments=arguments: pooled_copy(x, pool, *arguments), image)

@@ -6,7 +6,7 @@ use super::ignores_bad_indices;
 use crate::hlo::ElementType::{BF16, F32, U16};
 use crate::kernels::checks::{check_indices, scalar};
 use crate::kernels::prelude::*;
-use crate::kernels::tuning::{MANY, VERY_MANY};
+use crate::kernels::tuning::MANY;
 
 pub(in crate::kernels) const KERNELS: &[Kernel] = kernels! { cx;
     #[dynamic] Gather(params: Any, indices: Int) -> (output: Tparams) => gather(cx, params, indices, 0, 0);
@@ -24,6 +24,8 @@ pub(in crate::kernels) const KERNELS: &[Kernel] = kernels! { cx;
 const VECTORIZED_WIDTHS: Range<i64> = 16..80;
 /// LLVM does not unroll a loop over a wider row that has such a mask.
 const WIDEST_UNROLLED: i64 = 64;
+/// With fewer elements, that mask saves too little time to pay for its instructions.
+const FEWEST_FOR_COLUMNS: i64 = 1 << 15;
 
 fn batch_dims(cx: &OpContext<'_>, indices: Value<'_>) -> Result<usize> {
     let (count, rank) = (cx.attr::<i64>("batch_dims")?, indices.rank() as i64);
@@ -112,7 +114,7 @@ fn zero_unless<'b>(is_kept: Value<'b>, axes: &[usize], array: Value<'b>) -> Valu
     let spread = |x: Value<'b>| x.padded().broadcast_in_dim(whole.dims(), axes);
     let (last, width) = whole.dims().iter().copied().enumerate().next_back().unwrap_or_default();
     let has_rows = !axes.contains(&last) && VECTORIZED_WIDTHS.contains(&width) && whole.element().size() <= 4;
-    let mask = if array.count() >= VERY_MANY && has_rows {
+    let mask = if array.count() >= FEWEST_FOR_COLUMNS && has_rows {
         let columns = columns(whole, last);
         columns.lt(spread(is_kept.convert(columns.element()) * width))
     } else {

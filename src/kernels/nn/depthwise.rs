@@ -4,9 +4,9 @@
 
 use super::shifts::repeat_each;
 use super::window::Sliding;
-use crate::hlo::WindowDim;
+use crate::hlo::{PadDim, WindowDim};
 use crate::kernels::prelude::*;
-use crate::kernels::tuning::{LONGEST_UNROLLED_SUM, VERY_MANY};
+use crate::kernels::tuning::{LONGEST_UNROLLED_SUM, MANY};
 
 /// The largest window, in elements.
 const MAX_AREA: i64 = 49;
@@ -66,11 +66,23 @@ impl Depthwise {
 
 /// What each element of the window meets, along a new first axis.
 fn taps<'b>(sliding: &Sliding, images: Value<'b>) -> Value<'b> {
-    if images.count() >= VERY_MANY && sliding.recomputes(images) {
-        sliding.stacked_shifts_of_stored(images, images.scalar(0), Reducer::Sum)
-    } else {
-        sliding.stacked_shifts(images, images.scalar(0))
-    }
+    let overlaps = sliding.layout.spatial().any(|axis| sliding.depth(axis) > 1);
+    let must_store = overlaps && images.count() >= MANY && !images.is_stored();
+    sliding.stacked_shifts(if must_store { stored_and_doubled(sliding, images) } else { sliding.pad(images, 0) })
+}
+
+/// Two copies of the padded images along a new first axis, of which XLA computes and stores one.
+///
+/// Fused with an activation, the shifts run up to 50 times slower, and XLA's CPU backend fuses across its own
+/// barriers. But it fuses no reduction into a broadcast, so this adds a zero by the one and repeats by the other.
+fn stored_and_doubled<'b>(sliding: &Sliding, images: Value<'b>) -> Value<'b> {
+    let (batch, mut padding) = (sliding.input[0], sliding.padding());
+    // A batch of one serves as the axis to sum over.
+    let lone = if batch == 1 { images } else { images.expand(0) };
+    padding.splice(..usize::from(batch == 1), [PadDim { high: 1, ..PadDim::default() }]);
+    let stored = lone.pad(0, &padding).sum_over(&[0]);
+    let image = &stored.dims()[stored.rank().saturating_sub(sliding.input.len() - 1)..];
+    stored.broadcast_to(&[&[2, batch], image].concat())
 }
 
 /// Convolves each channel with its own part of `filter`, in `f32` or wider.

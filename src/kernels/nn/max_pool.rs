@@ -102,16 +102,16 @@ fn max_gradient<'b>(sliding: Sliding, input: Value<'b>, output: Value<'b>, gradi
 /// Gives each element the gradients of the windows that it won.
 fn unrolled_max_gradient<'b>(sliding: &Sliding, input: Value<'b>, gradient: Value<'b>) -> Value<'b> {
     let (reversed, taps) = (sliding.reversed(), (1..=sliding.area()).rev());
-    let windows = reversed.shifts(winning_taps(sliding, input), 0).zip(reversed.shifts(gradient, 0));
+    let windows = reversed.shifts(winning_taps(sliding, input)).zip(reversed.shifts(gradient));
     total(taps.zip(windows).map(|(tap, (winner, dy))| winner.eq(tap).select(dy, 0)), gradient)
 }
 
 /// Which element of each window is its first greatest. They count from one, which leaves zero for padding.
 fn winning_taps<'b>(sliding: &Sliding, input: Value<'b>) -> Value<'b> {
     let builder = input.builder();
-    let inside = sliding.shifts(builder.full(ElementType::Pred, input.dims(), true), false);
+    let inside = sliding.shifts(builder.full(ElementType::Pred, input.dims(), true));
     let (mut greatest, mut winner) = (input.scalar(0), builder.scalar(ElementType::S32, 0));
-    for (tap, (x, is_inside)) in (1..).zip(sliding.shifts(input, 0).zip(inside)) {
+    for (tap, (x, is_inside)) in (1..).zip(sliding.shifts(input).zip(inside)) {
         if tap == 1 && !sliding.is_padded() {
             (greatest, winner) = (x, winner.scalar(tap).broadcast_like(x));
             continue;

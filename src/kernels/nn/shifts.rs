@@ -3,7 +3,7 @@
 use std::iter::repeat_n;
 
 use super::window::Sliding;
-use crate::hlo::{GatherDims, PadDim, SliceDim, WindowDim};
+use crate::hlo::{GatherDims, SliceDim, WindowDim};
 use crate::kernels::prelude::*;
 
 impl Sliding {
@@ -17,9 +17,9 @@ impl Sliding {
         !self.input.contains(&0) && !self.output.contains(&0) && arrays.iter().all(|array| array.is_static())
     }
 
-    /// For each element of the window in row-major order, what it meets at every position, or else `fill`.
-    pub fn shifts<'b>(&self, images: Value<'b>, fill: impl IntoValue<'b>) -> impl Iterator<Item = Value<'b>> {
-        let padded = self.pad(images, fill);
+    /// For each element of the window in row-major order, what it meets at every position. Padding is zero.
+    pub fn shifts<'b>(&self, images: Value<'b>) -> impl Iterator<Item = Value<'b>> {
+        let padded = self.pad(images, 0);
         (0..self.area()).map(move |mut tap| {
             let mut ranges: Vec<SliceDim> = images.dims().iter().map(|&size| (0..size).into()).collect();
             for axis in self.layout.spatial().rev() {
@@ -32,33 +32,10 @@ impl Sliding {
         })
     }
 
-    /// Whether XLA would compute an element of `images` again for each of the [shifts](Self::stacked_shifts) it is in.
-    pub fn recomputes(&self, images: Value<'_>) -> bool {
-        !images.is_stored() && self.layout.spatial().any(|axis| self.depth(axis) > 1)
-    }
-
-    /// The [`shifts`](Self::shifts) along a new first axis, with `fill` for padding, as one gather that XLA fuses.
-    pub fn stacked_shifts<'b>(&self, images: Value<'b>, fill: Value<'b>) -> Value<'b> {
-        self.gather_shifts(self.pad(images, fill))
-    }
-
-    /// Like [`stacked_shifts`](Self::stacked_shifts), but XLA stores the images first. `fill` is the reducer's identity.
+    /// The [`shifts`](Self::shifts) along a new first axis, as one gather that XLA fuses.
     ///
-    /// Fused with an activation, the shifts run up to 50 times slower, and XLA's CPU backend fuses across its own
-    /// barriers. But it fuses no reduction into a broadcast, so this adds one of each, which change no element.
-    pub fn stacked_shifts_of_stored<'b>(&self, images: Value<'b>, fill: Value<'b>, reducer: Reducer) -> Value<'b> {
-        let (builder, mut padding) = (images.builder(), self.padding());
-        // A batch of one serves as the new axis.
-        let lone = if self.input[0] == 1 { images } else { images.expand(0) };
-        padding.splice(..usize::from(self.input[0] == 1), [PadDim { high: 1, ..PadDim::default() }]);
-        let pair = lone.pad(fill, &padding);
-        let stored = builder.reduce(&[pair], &[fill], &[0], builder.reducer(reducer, images.element()))[0];
-        let image_dims = &pair.dims()[pair.rank().saturating_sub(self.input.len() - 1)..];
-        self.gather_shifts(stored.broadcast_to(&[&[2, self.input[0]], image_dims].concat()))
-    }
-
-    /// Reads padded images, or the first of a stack of them.
-    fn gather_shifts<'b>(&self, padded: Value<'b>) -> Value<'b> {
+    /// It reads images that are `padded` already, or the first of a stack of those.
+    pub fn stacked_shifts<'b>(&self, padded: Value<'b>) -> Value<'b> {
         let (spatial, rank) = (self.layout.spatial(), self.input.len());
         let stacks = padded.rank().saturating_sub(rank);
         let span = |axis: usize| {
