@@ -6,7 +6,6 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use super::ops::is_elementwise;
 use crate::hlo::{ComputationId, InstructionId, Module, Op, Shape};
 
 /// A computation's values lie in slots: first its captures, then one for each step.
@@ -89,7 +88,8 @@ fn maps_scalars(module: &Module, id: InstructionId) -> bool {
     let op = &module[id].op;
     match module.shape_of(id) {
         Shape::Array(shape) if shape.rank() == 0 => {
-            is_elementwise(op) || matches!(op, Op::Parameter(_) | Op::Constant(_) | Op::BitcastConvert | Op::Map { .. })
+            op.is_elementwise()
+                || matches!(op, Op::Parameter(_) | Op::Constant(_) | Op::BitcastConvert | Op::Map { .. })
         }
         _ => *op == Op::Tuple,
     }

@@ -266,11 +266,10 @@ impl Op {
         }
     }
 
-    /// Whether each element of the result comes from the operands' elements at the same position.
+    /// Whether each element of the result comes from the operands' at the same position, with no computation to call.
     pub(crate) fn is_elementwise(&self) -> bool {
         use Op::*;
-        matches!(self, Unary(_) | Binary(_) | Compare { .. } | Select | Clamp | Convert)
-            || matches!(self, ReducePrecision { .. } | Map { .. })
+        matches!(self, Unary(_) | Binary(_) | Compare { .. } | Select | Clamp | Convert | ReducePrecision { .. })
     }
 
     /// Whether there is more to it than a function of the operands, so that it can be neither folded nor shared.

@@ -27,7 +27,7 @@ pub(in crate::builder) fn apply_variadic<'b>(
     builder.check()?;
     let (mut operands, array, dims) = (operands.to_vec(), operands[0], shapes[0].dims());
     let sizes: Extents = match &op {
-        op if op.is_elementwise() => array.extents(),
+        op if op.is_elementwise() || matches!(op, Op::Map { .. }) => array.extents(),
         Op::BitcastConvert => leading_sizes(array, dims.len().min(array.rank()), dims)?,
         Op::Fft { lengths, .. } => leading_sizes(array, array.rank() - lengths.len(), dims)?,
         Op::Broadcast { axes } => {

@@ -13,11 +13,6 @@ use crate::eval::lane::{Integer, Lane, with_lane};
 use crate::eval::layout::with_width;
 use crate::hlo::{ArrayShape, Axes, BinaryOp, Dims, Direction, ElementType, Literal, Op, UnaryOp};
 
-pub(in crate::eval) fn is_elementwise(op: &Op) -> bool {
-    use Op::*;
-    matches!(op, Unary(_) | Binary(_) | Compare { .. } | Select | Clamp | Convert | ReducePrecision { .. })
-}
-
 /// Runs `compute` on just the axes along which some operand varies, so that splats stay splats.
 ///
 /// Scalar operands stand for splats, which lets a combiner run on whole arrays.
@@ -34,7 +29,7 @@ pub(super) fn on_varying_axes(operands: &[Array], compute: impl FnOnce(&[Array])
     Ok(result.view(result.layout.broadcast(dims, &axes)))
 }
 
-/// Applies an operation for which [`is_elementwise`] holds.
+/// Applies an operation for which [`Op::is_elementwise`] holds.
 pub(in crate::eval) fn apply(op: &Op, result: ElementType, operands: &[Array], meter: &Meter) -> Metered<Array> {
     let each = Each { result, meter };
     on_varying_axes(operands, |operands| {

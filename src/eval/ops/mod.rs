@@ -12,7 +12,7 @@ mod sort;
 
 use std::num::Wrapping;
 
-pub(super) use elementwise::{apply as apply_elementwise, holds, is_elementwise};
+pub(super) use elementwise::{apply as apply_elementwise, holds};
 
 use super::array::{Array, Arrays, Datum};
 use super::budget::{Metered, OverBudget};

@@ -60,7 +60,7 @@ impl Analysis<'_> {
             Op::Reduce { ref axes, combiner } if !shape.element().is_float() => {
                 self.reduced(shape, sources, axes, combiner)?
             }
-            _ if ops::is_elementwise(op) => {
+            _ if op.is_elementwise() => {
                 let rule = Rule { op, operand: self.shape(*sources.last()?)?.element(), result: shape.element() };
                 let operands = sources.iter().map(|&source| self.facts(source)).collect::<Option<Vec<_>>>()?;
                 let at = |index| rule.apply(&operands.iter().map(|facts| facts[index]).collect::<SmallVec<[_; 3]>>());

@@ -74,7 +74,7 @@ fn taps<'b>(sliding: &Sliding, images: Value<'b>) -> Value<'b> {
 /// Two copies of the padded images along a new first axis, of which XLA computes and stores one.
 ///
 /// Fused with an activation, the shifts run up to 50 times slower, and XLA's CPU backend fuses across its own
-/// barriers. But it fuses no reduction into a broadcast, so this adds a zero by the one and repeats by the other.
+/// barriers. But it fuses no reduction into a broadcast, so this sums each element with a zero and broadcasts that.
 fn stored_and_doubled<'b>(sliding: &Sliding, images: Value<'b>) -> Value<'b> {
     let (batch, mut padding) = (sliding.input[0], sliding.padding());
     // A batch of one serves as the axis to sum over.
