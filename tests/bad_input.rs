@@ -184,6 +184,15 @@ fn billions_of_equal_elements_compile(#[case] values: &str) {
 }
 
 /// The function `f{level}` from a float `x` to its last node, which is `y`.
+#[test]
+fn a_pool_that_outgrows_any_array_is_refused() {
+    let list = |key, items| attr(key, &format!("list {{ i: [{items}] }}"));
+    let window = list("ksize", "1, 3, 3, 1") + &list("strides", "1, 1, 1, 1") + &attr("padding", "s: 'EXPLICIT'");
+    let padding = list("explicit_paddings", "0, 0, 2000000000, 2000000000, 1, 1, 0, 0");
+    let images = constant("x", "DT_FLOAT", &[1_000_000, 4, 1_000_000, 1], "float_val: 1");
+    assert_refused(images + &node("y", "MaxPool", &["x"], &(window + &padding)), &["MaxPool", "overflows"]);
+}
+
 fn function(level: usize, nodes: &str, output: &str) -> String {
     let argument = |role, name| format!(r#"{role}_arg {{ name: "{name}" type: DT_FLOAT }}"#);
     let signature =

@@ -82,10 +82,7 @@ impl<'b> Value<'b> {
         }
         let long_axes = axes.iter().filter(|&&axis| self.dims().get(axis) > Some(&1)).count();
         if long_axes > 1 && self.count() >= FEWEST_FOR_RUNS && self.is_static() && !self.is_constant() {
-            return self.builder.attempt(|| {
-                self.check_axes(axes)?;
-                Ok(self.convert(reducer.accumulator(self.element())).reduce_runs(reducer, axes).convert(self.element()))
-            });
+            return self.builder.attempt(|| self.check_axes(axes).map(|()| self.reduce_runs(reducer, axes)));
         }
         self.reduce_at_once(reducer, axes)
     }
@@ -107,8 +104,9 @@ impl<'b> Value<'b> {
             return self.reduce_at_once(reducer, axes);
         }
         // Without a new axis among those that are kept, XLA would undo the reshape.
-        let reduced = self.reshape(&[1, before, run, after]).reduce_at_once(reducer, &[2]);
-        reduced.reshape(&[parts[0], parts[2]].concat()).reduce_over(reducer, &later)
+        let wide = self.convert(reducer.accumulator(self.element())).reshape(&[1, before, run, after]);
+        let rest = wide.reduce_at_once(reducer, &[2]).reshape(&[parts[0], parts[2]].concat());
+        rest.reduce_over(reducer, &later).convert(self.element())
     }
 
     /// Combines the elements under each position of a window. Narrow floats accumulate in `f32`.

@@ -39,7 +39,7 @@ impl Sliding {
         }
         let may_stack = |axis| self.layout.spatial().contains(&axis) && self.window[axis].size <= MAX_STACKED_SIDE;
         let stacked = axes.first().copied().filter(|&axis| fuses && axis + 1 < terms.rank() && may_stack(axis));
-        axes.iter().fold(terms, |terms, &axis| match self.along(axis, terms.dims()) {
+        axes.iter().fold(terms, |terms, &axis| match self.along(axis) {
             part if stacked == Some(axis) => {
                 builder.reduce(&[part.stacked_shifts(part.pad(terms, fill))], &[fill], &[0], combiner)[0]
             }

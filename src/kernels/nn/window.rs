@@ -117,11 +117,12 @@ impl Sliding {
         Self { layout: self.layout, window, input: self.output.clone(), output: self.input.clone() }
     }
 
-    /// The part of the window that lies along one axis, on an array of the sizes `input`.
-    pub fn along(&self, axis: usize, input: &[i64]) -> Self {
-        let (mut window, mut output) = (vec![WindowDim::of(1); self.window.len()], Dims::from_slice(input));
-        (window[axis], output[axis]) = (self.window[axis], self.output[axis]);
-        Self { layout: self.layout, window, input: input.into(), output }
+    /// The part of a pool's window that lies along one axis, once the parts along earlier axes have been applied.
+    pub fn along(&self, axis: usize) -> Self {
+        let mut window = vec![WindowDim::of(1); self.window.len()];
+        window[axis] = self.window[axis];
+        let pooled = |axes: usize| self.output[..axes].iter().chain(&self.input[axes..]).copied().collect();
+        Self { layout: self.layout, window, input: pooled(axis), output: pooled(axis + 1) }
     }
 
     /// Puts `fill` wherever the window meets padding, around the elements or between them.
