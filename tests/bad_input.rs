@@ -183,7 +183,6 @@ fn billions_of_equal_elements_compile(#[case] values: &str) {
     assert!(text.contains("f32[65536,131072]") && text.len() < 2000, "{text}");
 }
 
-/// The function `f{level}` from a float `x` to its last node, which is `y`.
 #[test]
 fn a_pool_that_outgrows_any_array_is_refused() {
     let list = |key, items| attr(key, &format!("list {{ i: [{items}] }}"));
@@ -193,6 +192,7 @@ fn a_pool_that_outgrows_any_array_is_refused() {
     assert_refused(images + &node("y", "MaxPool", &["x"], &(window + &padding)), &["MaxPool", "overflows"]);
 }
 
+/// The function `f{level}` from a float `x` to its last node, which is `y`.
 fn function(level: usize, nodes: &str, output: &str) -> String {
     let argument = |role, name| format!(r#"{role}_arg {{ name: "{name}" type: DT_FLOAT }}"#);
     let signature =

@@ -1,5 +1,6 @@
 //! Ranking and searching along an axis.
 
+use super::array::gather::unsigned_below;
 use super::checks::{check_positions_fit, scalar};
 use super::prelude::*;
 use super::top_k::top_positions;
@@ -86,12 +87,12 @@ fn in_top_k<'b>(scores: Value<'b>, targets: Value<'b>, k: Value<'b>) -> Result<V
     let targets = targets.conformed_to(scores);
     let ([rows, classes], [target_count]) = (scores.dims_exactly()?, targets.dims_exactly()?);
     ensure!(rows == target_count, "{} needs a target for each row, got {target_count}", scores.shape());
+    let [targets, is_class] = unsigned_below(targets, &[scores.extent(1)]);
     let target_score = if classes > 0 { scores.take_batched(1, targets, 1) } else { scores.max_over(&[1]) };
     // Counting in floats lets the same pass find what is not finite.
     let counter = if classes <= 1 << f32::MANTISSA_DIGITS { ElementType::F32 } else { ElementType::F64 };
     let is_better = scores.gt(target_score.along(0, scores)).convert(counter);
     let better = scores.is_finite().select(is_better, f64::INFINITY).sum_over(&[1]);
-    let is_class = targets.ge(0) & targets.lt(scores.extent(1).to_value(targets.builder(), targets.element()));
     Ok(better.lt(k.convert(counter)) & is_class)
 }
 

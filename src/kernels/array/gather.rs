@@ -99,7 +99,7 @@ fn gather_nd<'b>(
 /// The indices as unsigned numbers, and whether each is below its limit: one for all, or one for each of the last axis.
 ///
 /// A negative index is then past every limit, so both this check and XLA's clamp need only one comparison.
-fn unsigned_below<'b>(indices: Value<'b>, limits: &[Extent<'b>]) -> [Value<'b>; 2] {
+pub(in crate::kernels) fn unsigned_below<'b>(indices: Value<'b>, limits: &[Extent<'b>]) -> [Value<'b>; 2] {
     let is_small = indices.element().size() <= 4 && limits.iter().all(|limit| limit.fixed() < Some(1 << 31));
     let (builder, element) = (indices.builder(), if is_small { ElementType::U32 } else { ElementType::U64 });
     let limits =
