@@ -4,6 +4,12 @@ use super::{Builder, IntoValue, Region, Value};
 use crate::hlo::{ArrayShape, ComputationId, ElementType, InstructionId, Op};
 use crate::{Result, bail, ensure};
 
+/// The most conditionals in a row that XLA may turn into selects.
+///
+/// It then repeats all the earlier ones in the fusion for each predicate, which takes quadratic time or worse. It
+/// leaves a conditional alone if an index picks the branch.
+const LONGEST_SELECT_CHAIN: u8 = 4;
+
 impl Builder {
     /// Replaces the state by `body`'s results for as long as `condition` holds, and gives the last state.
     ///
@@ -102,6 +108,10 @@ impl Builder {
             _ => bail!("{} cannot choose among {} branches", selector.shape(), branches.len()),
         };
         let mut operands = self.instructions_of(&[selector])?;
+        let earlier = self.state.borrow().dependence[operands[0].index()].conditionals();
+        if selector.element() == ElementType::Pred && earlier >= LONGEST_SELECT_CHAIN {
+            return self.conditional(selector.convert(ElementType::S32), branches.into_iter().rev().collect());
+        }
         let mut computations = Vec::new();
         for (region, results) in branches {
             ensure!(region.inputs.is_empty(), "a branch takes no inputs");

@@ -226,7 +226,7 @@ impl Builder {
         }
         let id = state.module.add_instruction(op, shape, operands.iter().copied(), state.origin);
         state.homes.push(state.open[depth].adopt(id));
-        state.dependence.push(dependence);
+        state.dependence.push(dependence.through(&state.module[id].op));
         if state.module[id].op.has_side_effect() {
             state.effects.push(id);
         }

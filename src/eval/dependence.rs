@@ -15,10 +15,12 @@ pub(crate) struct Dependence {
     /// The depth of the outermost region whose parameters are read. Impurity counts as the entry's.
     outermost: u16,
     reads_weights: bool,
+    /// The most conditionals on one path that leads here.
+    conditionals: u8,
 }
 
 impl Dependence {
-    pub const NONE: Self = Self { outermost: u16::MAX, reads_weights: false };
+    pub const NONE: Self = Self { outermost: u16::MAX, reads_weights: false, conditionals: 0 };
 
     /// What an operation at a region depth adds to its operands' dependence.
     pub fn of(op: &Op, depth: usize, module: &Module) -> Self {
@@ -31,7 +33,16 @@ impl Dependence {
     }
 
     pub fn join(self, other: Self) -> Self {
-        Self { outermost: self.outermost.min(other.outermost), reads_weights: self.reads_weights | other.reads_weights }
+        Self {
+            outermost: self.outermost.min(other.outermost),
+            reads_weights: self.reads_weights | other.reads_weights,
+            conditionals: self.conditionals.max(other.conditionals),
+        }
+    }
+
+    /// The dependence of `op`'s result, if this is that of all that it reads.
+    pub fn through(self, op: &Op) -> Self {
+        Self { conditionals: self.conditionals.saturating_add(matches!(op, Op::Conditional { .. }).into()), ..self }
     }
 
     /// What remains for the caller of a region at `depth`, which supplies that region's parameters.
@@ -45,5 +56,9 @@ impl Dependence {
 
     pub fn reads_weights(self) -> bool {
         self.reads_weights
+    }
+
+    pub fn conditionals(self) -> u8 {
+        self.conditionals
     }
 }

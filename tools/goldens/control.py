@@ -149,6 +149,13 @@ def unlike_branches(x: Any) -> Any:
     )
 
 
+def chain_of_conditionals(x: Any) -> Any:
+    """Each predicate depends on the conditional before it, and their values alternate."""
+    for _ in range(6):
+        x = tf.cond(x > 0, lambda x=x: x * -2, lambda x=x: 1 - x)
+    return x
+
+
 def add_positive_rows(x: Any) -> Any:
     return x + tf.reduce_sum(tf.sin(tf.boolean_mask(x, x[:, 0] > 0)), 0)
 
@@ -204,6 +211,7 @@ both(
 )
 both("cond_writes_variable", lambda p, v: tf.cond(p, lambda: v.assign_add(1.0), lambda: 0.0), pred.of(True), var(f32()))
 graph("case", lambda i, x: tf.switch_case(i, [lambda: x, lambda: -x, lambda: x * x]), i32.of(7), f32(2))
+graph("cond_chain", chain_of_conditionals, f32())
 graph("cond_saves_unlike_values", with_gradient(unlike_branches), f32(2, 3))
 graph(
     "while_cond_saves_unlike_values",
