@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-/// It takes memory in huge pages, which saves most of the page faults of a large graph.
+/// It takes memory in huge pages, which saves most of the page faults of a large graph, and on Linux XLA's too.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
