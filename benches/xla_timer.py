@@ -54,6 +54,8 @@ class Xla:
         # Whether a run's buffers are fresh pages would otherwise depend on what was allocated before it.
         for option, value in KEEP_FREED_MEMORY.items():
             ctypes.CDLL(None).mallopt(option, value)
+        # As in `tf2hlo run`: the default lets minimum and maximum drop NaNs.
+        os.environ["XLA_FLAGS"] = "--xla_cpu_enable_fast_min_max=false " + os.environ.get("XLA_FLAGS", "")
         plugin = ctypes.CDLL(str(PLUGIN))
         plugin.GetPjrtApi.restype = ctypes.c_void_p
         self.api = plugin.GetPjrtApi()

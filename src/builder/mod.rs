@@ -26,6 +26,7 @@ mod cumulative;
 mod devices;
 mod dynamic;
 mod elementwise;
+mod extremes;
 mod finish;
 mod indexing;
 mod known;

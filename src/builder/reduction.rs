@@ -1,5 +1,7 @@
 //! Reductions over axes and windows, and sorting.
 
+use std::ops::Range;
+
 use super::{Builder, Combiner, Reducer, Value, other_axes, select_axes};
 use crate::hlo::{ArrayShape, Axes, ComputationId, Dims, ElementType, Op, WindowDim};
 use crate::{Error, Result, bail, ensure};
@@ -7,8 +9,8 @@ use crate::{Error, Result, bail, ensure};
 /// From this many elements, reducing several axes as one saves enough time to pay for the reshapes.
 const FEWEST_FOR_RUNS: i64 = 1 << 15;
 
-/// The fewest elements in a run of axes that is reduced before the others, so that its results are few.
-const SHORTEST_EARLY_RUN: i64 = 8;
+/// The fewest elements in a run of axes that counts as long. XLA unrolls a reduction over shorter ones.
+const SHORTEST_LONG_RUN: i64 = 8;
 
 impl Builder {
     /// Reduces arrays of the same sizes together.
@@ -77,42 +79,46 @@ impl Builder {
 impl<'b> Value<'b> {
     /// Combines the elements along `axes`, which disappear. Narrow floats accumulate in `f32`.
     pub fn reduce_over(self, reducer: Reducer, axes: &[usize]) -> Self {
-        if axes.is_empty() {
-            return self;
+        match reducer {
+            _ if axes.is_empty() => self,
+            Reducer::Max | Reducer::Min if self.repays_comparing(axes) => self.extreme_over(reducer, axes),
+            _ => self.accumulate(reducer, |array, combiner, initial| array.combined_over(combiner, initial, axes)),
         }
-        let long_axes = axes.iter().filter(|&&axis| self.dims().get(axis) > Some(&1)).count();
-        if long_axes > 1 && self.count() >= FEWEST_FOR_RUNS && self.is_static() && !self.is_constant() {
-            return self.builder.attempt(|| self.check_axes(axes).map(|()| self.reduce_runs(reducer, axes)));
-        }
-        self.reduce_at_once(reducer, axes)
     }
 
-    fn reduce_at_once(self, reducer: Reducer, axes: &[usize]) -> Self {
-        self.accumulate(reducer, |array, initial, combiner| self.builder.reduce(array, initial, axes, combiner))
-    }
-
-    /// Reduces the first run of neighbouring `axes` as one axis, and then the others.
+    /// Combines the elements along `axes`, from an `initial` scalar that changes none of them.
     ///
-    /// XLA's CPU backend reduces one axis in vectors, but several an element at a time.
-    fn reduce_runs(self, reducer: Reducer, axes: &[usize]) -> Self {
-        let (dims, start) = (self.dims(), axes.iter().copied().min().unwrap_or(0));
-        let end = (start..dims.len()).find(|axis| !axes.contains(axis)).unwrap_or(dims.len());
+    /// XLA's CPU backend reduces one axis in vectors, but several an element at a time. So in a large array, each long
+    /// run of neighbouring axes becomes one.
+    pub(crate) fn combined_over(self, combiner: Combiner, initial: Self, axes: &[usize]) -> Self {
+        let at_once = |array: Self, axes: &[usize]| self.builder.reduce(&[array], &[initial], axes, combiner)[0];
+        let long_axes = axes.iter().filter(|&&axis| self.dims().get(axis) > Some(&1)).count();
+        let is_large = self.count() >= FEWEST_FOR_RUNS && self.is_static() && !self.is_constant();
+        let merges = long_axes > 1 && is_large && self.check_axes(axes).is_ok();
+        let Some(Range { start, end }) = merges.then(|| self.long_run(axes)).flatten() else {
+            return if axes.is_empty() { self } else { at_once(self, axes) };
+        };
+        let dims = self.dims();
         let parts = [&dims[..start], &dims[start..end], &dims[end..]];
         let [before, run, after] = parts.map(|part| part.iter().product::<i64>());
-        let later: Axes = axes.iter().filter(|&&axis| axis >= end).map(|axis| axis - (end - start)).collect();
-        if run < SHORTEST_EARLY_RUN && !later.is_empty() {
-            return self.reduce_at_once(reducer, axes);
-        }
         // Without a new axis among those that are kept, XLA would undo the reshape.
-        let wide = self.convert(reducer.accumulator(self.element())).reshape(&[1, before, run, after]);
-        let rest = wide.reduce_at_once(reducer, &[2]).reshape(&[parts[0], parts[2]].concat());
-        rest.reduce_over(reducer, &later).convert(self.element())
+        let rest = at_once(self.reshape(&[1, before, run, after]), &[2]).reshape(&[parts[0], parts[2]].concat());
+        let others = axes.iter().filter(|axis| !(start..end).contains(axis));
+        let others: Axes = others.map(|&axis| if axis < start { axis } else { axis - (end - start) }).collect();
+        rest.combined_over(combiner, initial, &others)
+    }
+
+    /// The first run of neighbouring `axes` that is long.
+    pub(super) fn long_run(self, axes: &[usize]) -> Option<Range<usize>> {
+        let end = |start| (start..self.rank()).find(|axis| !axes.contains(axis)).unwrap_or(self.rank());
+        let length = |run: &Range<usize>| self.dims()[run.clone()].iter().copied().fold(1, i64::saturating_mul);
+        (0..self.rank()).map(|start| start..end(start)).find(|run| length(run) >= SHORTEST_LONG_RUN)
     }
 
     /// Combines the elements under each position of a window. Narrow floats accumulate in `f32`.
     pub fn reduce_window(self, reducer: Reducer, window: &[WindowDim]) -> Self {
-        self.accumulate(reducer, |array, initial, combiner| {
-            self.builder.reduce_window(array, initial, window, combiner)
+        self.accumulate(reducer, |array, combiner, initial| {
+            self.builder.reduce_window(&[array], &[initial], window, combiner)[0]
         })
     }
 
@@ -155,10 +161,10 @@ impl<'b> Value<'b> {
         [found[0], found[1]]
     }
 
-    fn accumulate(self, reducer: Reducer, reduce: impl FnOnce(&[Self], &[Self], Combiner) -> Vec<Self>) -> Self {
+    fn accumulate(self, reducer: Reducer, reduce: impl FnOnce(Self, Combiner, Self) -> Self) -> Self {
         let wide = reducer.accumulator(self.element());
         let initial = self.builder.scalar(wide, reducer.identity(wide));
-        reduce(&[self.convert(wide)], &[initial], self.builder.reducer(reducer, wide))[0].convert(self.element())
+        reduce(self.convert(wide), self.builder.reducer(reducer, wide), initial).convert(self.element())
     }
 
     fn window_positions(self, window: &[WindowDim]) -> Result<Dims> {

@@ -1,6 +1,8 @@
 """Activations, biases, softmax and its losses."""
 
-from tools.recorder import bf16, f16, f32, f64, i32, i64, inf, nan, op, refused
+import tensorflow as tf
+
+from tools.recorder import bf16, f16, f32, f64, graph, i32, i64, inf, nan, op, refused
 
 EDGES = [-inf, -100, -1, 0, 0.5, 6, 100, inf, nan]
 
@@ -22,6 +24,8 @@ op("L2Loss", f16(2, 3))
 
 op("Softmax", f32.of([[1.0, 2, 3], [1000, -inf, 999]]))
 op("Softmax", bf16(2, 3), name="softmax_narrow")
+ROWS = f32.of([[1.0, 2, 3], [1000, -inf, 999], [nan, 1, 2], [1, 2, nan], [-inf, -inf, -inf]])
+graph("log_softmax_many", lambda x: tf.nn.log_softmax(tf.tile(x, [1, 300]))[:, :3], ROWS)
 op("LogSoftmax", f32(2, 3))
 op("SoftmaxCrossEntropyWithLogits", f32(2, 3), f32(1, 3))
 op("SparseSoftmaxCrossEntropyWithLogits", f32.of([[1, -inf, 2], [0.0, 1, 2]]), i64.of([2, 0]))

@@ -62,29 +62,27 @@ for name, pool, image in ("max", tf.nn.max_pool2d, ODD), ("avg", tf.nn.avg_pool2
     graph(f"{name}_pool_many", lambda x, pool=pool: pool(tf.tile(x, [1, 1, 1, 512]), 2, 1, "SAME")[..., -1], image)
 
 
-def enlarged(x: Any, channels: int) -> Any:
-    """Enough copies of the images for the lowerings of large ones. XLA stores a concatenation."""
-    copies = tf.tile(x, [1024 // channels, 1, 1, channels])
-    return tf.concat([copies, copies], 0) if channels == 1 else copies
+def enlarged(x: Any) -> Any:
+    """Enough copies of the images for the lowerings of large ones."""
+    return tf.tile(x, [128, 1, 1, 8])
 
 
-def pooled_copy(x: Any, pool: Any, channels: int, *window: Any) -> Any:
-    return pool(enlarged(x, channels), *window)[-1, ..., -1]
+def pooled_copy(x: Any, pool: Any, *window: Any) -> Any:
+    return pool(enlarged(x), *window)[-1, ..., -1]
 
 
 def wide_max_gradient(x: Any, dy: Any) -> Any:
-    images, window = enlarged(x, 8), {"ksize": [1, 4, 5, 1], "strides": [1, 1, 2, 1], "padding": "SAME"}
-    return tf.raw_ops.MaxPoolGrad(orig_input=images, orig_output=enlarged(dy, 8), grad=enlarged(dy, 8), **window)[
-        -1, ..., -1
-    ]
+    window = {"ksize": [1, 4, 5, 1], "strides": [1, 1, 2, 1], "padding": "SAME"}
+    gradient = tf.raw_ops.MaxPoolGrad(orig_input=enlarged(x), orig_output=enlarged(dy), grad=enlarged(dy), **window)
+    return gradient[-1, ..., -1]
 
 
 SPECKLED = f32.of([[[[nan], [1.0], [-inf], [nan]], [[3.0], [nan], [3.0], [nan]], [[-1.0], [2.0], [0.5], [nan]]]])
 for name, pool, image in ("max", tf.nn.max_pool2d, SPECKLED), ("avg", tf.nn.avg_pool2d, f32(1, 3, 4, 1)):
     for way, arguments in {
-        "by_axes": (8, (4, 3), 1, "SAME"),
-        "stored": (1, 2, 1, "SAME"),
-        "global": (8, (3, 4), 1, "VALID"),
+        "by_axes": ((4, 3), 1, "SAME"),
+        "long": ((1, 17), 2, "SAME"),
+        "global": ((3, 4), 1, "VALID"),
     }.items():
         graph(f"{name}_pool_{way}", lambda x, pool=pool, arguments=arguments: pooled_copy(x, pool, *arguments), image)
 graph("max_pool_grad_many", wide_max_gradient, SPECKLED, f32(1, 3, 2, 1))

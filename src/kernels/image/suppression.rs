@@ -42,26 +42,28 @@ pub(in crate::kernels) const KERNELS: &[Kernel] = kernels! { cx;
     ) -> (nmsed_boxes: float32, nmsed_scores: float32, nmsed_classes: float32, valid_detections: int32)
         { pad_per_class: false, clip_boxes: true } => {
             let rule = Rule::new(iou_threshold)?.above(score_threshold)?;
-            suppress_by_class(cx, boxes, scores, [max_output_size_per_class, max_total_size], rule)
+            suppress_by_class(cx, boxes, scores, [max_output_size_per_class, max_total_size], Rule { ignores_nan: true, ..rule })
         };
 };
 
 /// The score of a box that is out of the running, and of a place that no box has taken.
 const GONE: f64 = f64::NEG_INFINITY;
 
-/// What becomes of the boxes that overlap a chosen one. The fields are `f32` scalars.
+/// What becomes of the boxes that overlap a chosen one. The values are `f32` scalars.
 #[derive(Clone, Copy)]
 struct Rule<'b> {
     max_overlap: Value<'b>,
     min_score: Value<'b>,
     /// Where this is positive, overlap lowers a score by a Gaussian, and `max_overlap` is ignored.
     sigma: Option<Value<'b>>,
+    /// Whether an overlap of NaN leaves a box alone. Otherwise it takes its score down to zero.
+    ignores_nan: bool,
 }
 
 impl<'b> Rule<'b> {
     fn new(max_overlap: Value<'b>) -> Result<Self> {
         let max_overlap = setting(max_overlap, "iou_threshold", 1.0)?;
-        Ok(Self { max_overlap, min_score: max_overlap.scalar(GONE), sigma: None })
+        Ok(Self { max_overlap, min_score: max_overlap.scalar(GONE), sigma: None, ignores_nan: false })
     }
 
     fn above(self, min_score: Value<'b>) -> Result<Self> {
@@ -78,11 +80,12 @@ impl<'b> Rule<'b> {
     }
 
     fn demote(self, entries: Value<'b>, overlap: Value<'b>) -> Value<'b> {
-        let hard = entries.replace_where(overlap.gt(self.max_overlap), no_entry(overlap));
-        let soft = |sigma: Value<'b>| {
-            let [positions, scores] = unpack(entries);
-            pack(positions, self.admit(scores * (-0.5 / sigma * overlap * overlap).exp()))
-        };
+        let [positions, scores] = unpack(entries);
+        let mut hard = entries.replace_where(overlap.gt(self.max_overlap), no_entry(overlap));
+        if !self.ignores_nan {
+            hard = hard.replace_where(overlap.is_nan(), entries.min(pack(positions, self.admit(scores.scalar(0)))));
+        }
+        let soft = |sigma: Value<'b>| pack(positions, self.admit(scores * (-0.5 / sigma * overlap * overlap).exp()));
         self.sigma.map_or(hard, |sigma| sigma.gt(0).select(soft(sigma), hard))
     }
 }
@@ -113,14 +116,14 @@ fn setting<'b>(value: Value<'b>, name: &str, most: f64) -> Result<Value<'b>> {
 /// The top, left, bottom and right of boxes that are given by any two opposite corners.
 fn sides(boxes: Value<'_>, axis: usize) -> [Value<'_>; 4] {
     let [y1, x1, y2, x2] = [0, 1, 2, 3].map(|index| boxes.index_axis(axis, index));
-    [y1.min(y2), x1.min(x2), y1.max(y2), x1.max(x2)]
+    [y1.or_lesser(y2), x1.or_lesser(x2), y1.or_greater(y2), x1.or_greater(x2)]
 }
 
 /// The area of the intersection over that of the union; zero if either box is empty.
 fn overlap<'b>(a: [Value<'b>; 4], b: [Value<'b>; 4]) -> Value<'b> {
-    let area = |[top, left, bottom, right]: [Value<'b>; 4]| (bottom - top).max(0) * (right - left).max(0);
-    let shared = area([a[0].max(b[0]), a[1].max(b[1]), a[2].min(b[2]), a[3].min(b[3])]);
-    shared.gt(0).select(shared / (area(a) + area(b) - shared), 0)
+    let area = |[top, left, bottom, right]: [Value<'b>; 4]| (bottom - top).or_greater(0) * (right - left).or_greater(0);
+    let shared = area([a[0].or_greater(b[0]), a[1].or_greater(b[1]), a[2].or_lesser(b[2]), a[3].or_lesser(b[3])]);
+    (shared / (area(a) + area(b) - shared)).replace_where(area(a).eq(0) | area(b).eq(0), 0)
 }
 
 /// The indices and scores of up to `limit` boxes, best first, from each list on the last axis of `scores`.

@@ -62,7 +62,6 @@ fn given_window(cx: &OpContext<'_>, input: Value<'_>, sizes: Value<'_>, strides:
     Sliding::undilated(cx, 2, input.dims(), &sizes.to_ints()?, &strides.to_ints()?)
 }
 
-/// In 2D, TensorFlow passes over NaNs and starts from the lowest finite number. In 3D it has no rule for NaNs.
 fn max(sliding: Sliding, input: Value<'_>) -> Result<Value<'_>> {
     let feature = sliding.layout.feature();
     let WindowDim { size, stride, .. } = sliding.window[feature];
@@ -71,9 +70,7 @@ fn max(sliding: Sliding, input: Value<'_>) -> Result<Value<'_>> {
         "a window of {size} channels, {stride} apart, must tile the channels of {}",
         input.shape()
     );
-    let element = input.element();
-    let lowest = input.scalar(if input.rank() == 4 { element.min_finite() } else { element.lowest() });
-    Ok(sliding.maxima(input, lowest))
+    Ok(sliding.maxima(input))
 }
 
 /// Sends each gradient to the first greatest element of its window.

@@ -45,7 +45,7 @@ impl<'b> Dilation<'b> {
     }
 
     fn maxima(&self) -> Value<'b> {
-        self.sums.max_over(&Self::TAPS)
+        self.sums.peak_over(&Self::TAPS)
     }
 
     /// The row and the column of the filter that first give each maximum.

@@ -3,47 +3,57 @@
 //! XLA's CPU backend takes a window over several axes one element at a time, but a window over one axis in vectors.
 
 use super::window::Sliding;
+use crate::builder::Combiner;
 use crate::hlo::WindowDim;
 use crate::kernels::prelude::*;
-use crate::kernels::tuning::MANY;
-
-/// The longest side of a window whose shifts are stacked. XLA would split a longer reduction.
-const MAX_STACKED_SIDE: i64 = 32;
+use crate::kernels::tuning::{LONGEST_UNROLLED_SUM, MANY};
 
 impl Sliding {
     /// The sum under each position of the window.
     pub fn sums<'b>(&self, images: Value<'b>) -> Value<'b> {
-        self.pooled(images, Reducer::Sum, images.scalar(0), false)
+        self.pooled(images, images.builder().reducer(Reducer::Sum, images.element()), images.scalar(0))
     }
 
-    /// The greatest of the scalar `lowest` and the numbers under each position of the window. NaNs are passed over.
-    pub fn maxima<'b>(&self, images: Value<'b>, lowest: Value<'b>) -> Value<'b> {
-        if !images.element().is_float() {
-            return self.pooled(images, Reducer::Max, lowest, false);
+    /// The greatest number under each position of the window, passing over NaNs.
+    ///
+    /// In 2D, TensorFlow starts from the lowest finite number. In 3D it has no rule for NaNs, and keeps an infinity.
+    pub fn maxima<'b>(&self, images: Value<'b>) -> Value<'b> {
+        let (builder, element) = (images.builder(), images.element());
+        let (role, lowest) = match images.rank() {
+            4 => ("greater_finite", images.scalar(element.min_finite())),
+            _ => ("greater_number", images.scalar(element.lowest())),
+        };
+        if !element.is_float() {
+            return self.pooled(images, builder.reducer(Reducer::Max, element), lowest);
         }
-        // XLA fuses nothing into a window, so removing the NaNs of stored images would take a pass of its own.
-        self.pooled(images.gt(lowest).select(images, lowest), Reducer::Max, lowest, images.is_stored())
+        let is_short = self.window.iter().all(|dim| dim.size <= LONGEST_UNROLLED_SUM);
+        if is_short && self.area() > 1 && !self.is_global() {
+            // XLA fuses nothing into a window, so removing the NaNs first would take a pass of its own.
+            let combiner = builder.pairwise(role, element, |old, new| lowest.or_greater(old).or_greater(new));
+            return self.pooled(images, combiner, lowest);
+        }
+        self.pooled(lowest.or_greater(images), builder.greater(element), lowest)
     }
 
-    /// Combines `terms`, none of which `fill` changes. With `fuses`, XLA computes them within the first step.
-    fn pooled<'b>(&self, terms: Value<'b>, reducer: Reducer, fill: Value<'b>, fuses: bool) -> Value<'b> {
+    /// Combines `terms`, starting from `fill`, which also stands for the padding.
+    fn pooled<'b>(&self, terms: Value<'b>, combiner: Combiner, fill: Value<'b>) -> Value<'b> {
         let (builder, is_plain) = (terms.builder(), self.is_plain(&[terms]));
-        let axes: Axes = (0..self.window.len()).filter(|&axis| self.window[axis] != WindowDim::of(1)).collect();
-        if is_plain && !self.is_padded() && axes.iter().all(|&axis| self.window[axis].size == self.input[axis]) {
-            return terms.reduce_over(reducer, &axes).reshape(&self.output);
+        let by_window = |terms, part: &Self| builder.reduce_window(&[terms], &[fill], &part.window, combiner)[0];
+        if is_plain && self.is_global() {
+            terms.combined_over(combiner, fill, &self.pooled_axes()).reshape(&self.output)
+        } else if is_plain && terms.count() >= MANY {
+            self.pooled_axes().iter().fold(terms, |terms, &axis| by_window(terms, &self.along(axis)))
+        } else {
+            by_window(terms, self)
         }
-        let combiner = builder.reducer(reducer, terms.element());
-        let by_window = |part: &Self, terms| builder.reduce_window(&[terms], &[fill], &part.window, combiner)[0];
-        if !is_plain || terms.count() < MANY {
-            return by_window(self, terms);
-        }
-        let may_stack = |axis| self.layout.spatial().contains(&axis) && self.window[axis].size <= MAX_STACKED_SIDE;
-        let stacked = axes.first().copied().filter(|&axis| fuses && axis + 1 < terms.rank() && may_stack(axis));
-        axes.iter().fold(terms, |terms, &axis| match self.along(axis) {
-            part if stacked == Some(axis) => {
-                builder.reduce(&[part.stacked_shifts(part.pad(terms, fill))], &[fill], &[0], combiner)[0]
-            }
-            part => by_window(&part, terms),
-        })
+    }
+
+    fn pooled_axes(&self) -> Axes {
+        (0..self.window.len()).filter(|&axis| self.window[axis] != WindowDim::of(1)).collect()
+    }
+
+    /// Whether the window covers just the whole of each axis that it lies along.
+    fn is_global(&self) -> bool {
+        !self.is_padded() && self.pooled_axes().iter().all(|&axis| self.window[axis].size == self.input[axis])
     }
 }

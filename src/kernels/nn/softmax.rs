@@ -24,7 +24,8 @@ pub(super) struct Softmax<'b> {
 impl<'b> Softmax<'b> {
     pub fn of(logits: Value<'b>) -> Result<Self> {
         let (logits, classes) = (logits.widen(), [logits.last_axis()?]);
-        let shifted = logits - logits.max_over(&classes).spread(&classes, logits);
+        // A NaN reaches every result through the total.
+        let shifted = logits - logits.peak_over(&classes).spread(&classes, logits);
         let weights = shifted.exp();
         Ok(Self { classes, shifted, weights, total: weights.sum_over(&classes) })
     }

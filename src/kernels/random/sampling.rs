@@ -21,10 +21,10 @@ pub(super) fn multinomial<'b>(
     let is_narrow = matches!(source, Source::Ambient(_)) && logits.element().is_float();
     let logits = if is_narrow { logits.widen() } else { logits.convert(F64) };
     let logits = logits.is_finite().select(logits, f64::NEG_INFINITY);
-    let weights = (logits - logits.max_over(&[1]).spread(&[1], logits)).exp();
+    let weights = (logits - logits.peak_over(&[1]).spread(&[1], logits)).exp();
     // Rounding in the sums must not give a chance to a class without weight.
     let ends = weights.gt(0).select(weights.cumulative(Reducer::Sum, 1), 0);
-    let targets = source.uniform(ends.element(), &[batch, samples])? * ends.max_over(&[1]).expand(1);
+    let targets = source.uniform(ends.element(), &[batch, samples])? * ends.peak_over(&[1]).expand(1);
     let is_past = ends.expand(1).gt(targets.expand(2));
     Ok(is_past.select(is_past.positions(2), classes).min_over(&[2]).convert(cx.attr("output_dtype")?))
 }
