@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::orientation::dot;
 use crate::hlo::DotDims;
 use crate::kernels::prelude::*;
 
@@ -105,7 +106,7 @@ impl<'b> Term<'b> {
         for (own, other) in [(&left, &right), (&right, &left)] {
             labels.extend(own.labels.iter().copied().filter(|label| !other.labels.contains(label)));
         }
-        let value = left.value.dot_general(right.value, dims);
+        let value = dot(left.value, right.value, dims);
         value.builder().check()?;
         Ok(Self { value, labels })
     }

@@ -1,6 +1,7 @@
 //! Matrix and tensor products.
 
 mod einsum;
+mod orientation;
 
 pub(super) use einsum::einsum;
 use einsum::{Label, Labels, Term};
@@ -31,7 +32,7 @@ fn mat_mul<'b>(cx: &OpContext<'b>, a: Value<'b>, b: Value<'b>) -> Result<Value<'
         rhs_contracting: Axes::from_slice(&[if cx.attr("transpose_b")? { 1 } else { 0 }]),
         ..DotDims::default()
     };
-    Ok(a.dot_general(b, dims))
+    Ok(orientation::dot(a, b, dims))
 }
 
 fn check_same_batch(x: Value<'_>, y: Value<'_>) -> Result<()> {
