@@ -150,7 +150,22 @@ impl Plan {
             feature_group_count: 1,
             batch_group_count: self.groups,
         };
+        // XLA's CPU backend takes up to 140 times as long over groups of the batch, unless each has one output.
+        let has_wide_groups = self.groups > 1 && self.sliding.output[self.sliding.layout.feature()] > self.groups;
+        if has_wide_groups && input.rank() == 4 && self.sliding.is_plain(&[input, gradient]) {
+            let by_feature = Convolution { feature_group_count: self.groups, batch_group_count: 1, ..convolution };
+            return Ok(self.with_groups_in_batch(input).convolution(gradient, by_feature));
+        }
         Ok(input.convolution(gradient, convolution))
+    }
+
+    /// A batch of the images for each group in turn, with that group's channels.
+    fn with_groups_in_batch<'b>(&self, images: Value<'b>) -> Value<'b> {
+        let (feature, mut dims) = (self.sliding.layout.feature(), self.sliding.input.clone());
+        dims[feature] /= self.groups;
+        let by_group = images.reshape(&[&dims[..feature], &[self.groups], &dims[feature..]].concat());
+        dims[0] *= self.groups;
+        by_group.move_axis(feature, 0).reshape(&dims)
     }
 
     /// A convolution from images to images, with the given window on each spatial axis.
