@@ -13,6 +13,8 @@ pub(super) const LITTLE_WORK: i64 = 1 << 17;
 const FEW_ROWS: i64 = 8;
 /// About the most blocks that are inverted, since each has its own instructions.
 const MOST_BLOCKS: i64 = 32;
+/// The most blocks that get loops of their own. One loop over all the rows would multiply by as many zeros as numbers.
+const MOST_LOOPS: i64 = 8;
 
 /// Solves `a x = b`, reading one triangle of `a`.
 pub(super) fn solve<'b>(a: Value<'b>, triangle: Triangle, b: Value<'b>) -> Result<Value<'b>> {
@@ -58,30 +60,49 @@ impl<'b> System<'b> {
 
     /// Multiplies by the inverses of diagonal blocks of a `size`, unless substitution would be more right.
     fn by_inverses(&self, size: i64) -> Result<Value<'b>> {
-        let (builder, n) = (self.a.builder(), self.a.dim(1)?);
+        let (builder, [batch, n, _]) = (self.a.builder(), self.b.dims_exactly()?);
         let a = self.flipped(self.a, &[1, 2]);
-        let spans: Vec<_> = (0..n).step_by(size as usize).map(|start| start..n.min(start + size)).collect();
-        let block = |span: &Range<i64>| a.part(span.clone(), span.clone()).extended(span.start + size - span.end);
-        let blocks = builder.concatenate(&spans.iter().map(block).collect::<Vec<_>>(), 0).triangle(Triangle::Lower);
+        let block = |start: i64| {
+            let end = n.min(start + size);
+            a.part(start..end, start..end).extended(start + size - end)
+        };
+        let blocks: Vec<_> = (0..n).step_by(size as usize).map(block).collect();
+        let blocks = builder.concatenate(&blocks, 0).triangle(Triangle::Lower);
         let inverses = substitute_blocks(blocks, blocks.identity_like())?;
-        let multiply = || self.multiply(self.b, inverses, &spans);
+        let multiply = |span: Range<i64>, b: Value<'b>| {
+            let (first, rows) = (batch.saturating_mul(span.start / size), span.end - span.start);
+            let inverse = inverses.slice_axis(0, first..first.saturating_add(batch)).corner(rows, rows);
+            Ok(self.flipped(inverse, &[1, 2]).matmul(b))
+        };
+        let substitute = |span: Range<i64>, b: Value<'b>| {
+            let span = self.placed(span, n);
+            Self { a: self.a.part(span.clone(), span), b, ..*self }.by(substitute_blocks)
+        };
         let shortcut = Shortcut { matrices: blocks, inverses, b: self.b, last_row: self.placed(n - 1..n, n) };
-        shortcut.solve(multiply, || self.by(substitute_blocks))
+        shortcut.solve(
+            || self.by_halves(0..n, self.b, size, &multiply),
+            || self.by_halves(0..n, self.b, size.max((n - 1) / MOST_LOOPS + 1), &substitute),
+        )
     }
 
-    /// Solves for the unknowns in the first half of `spans`, then for the rest. `inverses` has a batch for each span.
-    fn multiply(&self, b: Value<'b>, inverses: Value<'b>, spans: &[Range<i64>]) -> Result<Value<'b>> {
-        let ([batch, rows, _], n, half) = (b.dims_exactly()?, self.a.dim(1)?, spans.len() / 2);
-        if half == 0 {
-            return Ok(self.flipped(inverses.corner(rows, rows), &[1, 2]).matmul(b));
+    /// Solves for the first half of the unknowns in `span`, then for the rest, down to blocks of a `size`.
+    fn by_halves(
+        &self,
+        span: Range<i64>,
+        b: Value<'b>,
+        size: i64,
+        solve_block: &dyn Fn(Range<i64>, Value<'b>) -> Result<Value<'b>>,
+    ) -> Result<Value<'b>> {
+        let (n, Range { start, end }) = (self.a.dim(1)?, span);
+        let (rows, middle) = (end - start, start + (end - start + size - 1) / size / 2 * size);
+        if rows <= size {
+            return solve_block(start..end, b);
         }
-        let (start, middle, split) = (spans[0].start, spans[half].start, batch.saturating_mul(half as i64));
         let [first, second] =
             [0..middle - start, middle - start..rows].map(|it| b.slice_axis(1, self.placed(it, rows)));
-        let coupling = self.a.part(self.placed(middle..start + rows, n), self.placed(start..middle, n));
-        let x = self.multiply(first, inverses.slice_axis(0, 0..split), &spans[..half])?;
-        let rest = second - coupling.matmul(x);
-        let y = self.multiply(rest, inverses.slice_axis(0, split..inverses.dim(0)?), &spans[half..])?;
+        let x = self.by_halves(start..middle, first, size, solve_block)?;
+        let rest = second - self.a.part(self.placed(middle..end, n), self.placed(start..middle, n)).matmul(x);
+        let y = self.by_halves(middle..end, rest, size, solve_block)?;
         Ok(b.builder().concatenate(&if self.triangle == Triangle::Upper { [y, x] } else { [x, y] }, 1))
     }
 }
