@@ -37,7 +37,8 @@ impl<'b> Value<'b> {
         if self.repays_comparing(axes) { self.compared_over(Reducer::Max, axes) } else { self.max_over(axes) }
     }
 
-    pub(super) fn repays_comparing(self, axes: &[usize]) -> bool {
+    /// Whether this holds enough floats, along `axes` and in all, for comparisons to be worth their instructions.
+    pub(crate) fn repays_comparing(self, axes: &[usize]) -> bool {
         self.element().is_float()
             && self.count() >= FEWEST_COMPARED
             && self.long_run(axes).is_some()

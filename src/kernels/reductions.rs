@@ -36,6 +36,9 @@ pub(super) const KERNELS: &[Kernel] = kernels! { cx;
         => scan(cx, x, axis, f64::NEG_INFINITY, log_sum_exp);
 };
 
+/// XLA's CPU backend searches rows up to this length side by side, in vectors.
+const LONGEST_UNROLLED_SEARCH: i64 = 40;
+
 /// The axes of `input` that a constant names, in increasing order.
 pub(super) fn reduced_axes(input: Value<'_>, indices: Value<'_>) -> Result<Axes> {
     let mut axes = axes_of(input, &indices.to_ints()?)?;
@@ -82,7 +85,13 @@ pub(super) fn first_extreme(x: Value<'_>, axis: usize, beats: Direction, index: 
     ensure!(size > 0, "axis {axis} of {} is empty", x.shape());
     check_positions_fit(size - 1, index)?;
     check_positions_fit(size - 1, ElementType::S32)?;
-    Ok(least_label_of_extreme(x, x.positions(axis), axis, beats).convert(index))
+    if size <= LONGEST_UNROLLED_SEARCH || !x.repays_comparing(&[axis]) {
+        return Ok(least_label_of_extreme(x, x.positions(axis), axis, beats).convert(index));
+    }
+    // These two reductions are several times as fast as one over pairs.
+    let merits = x.scalar(x.element().min_finite()).or_greater(if beats == Direction::Gt { x } else { -x });
+    let is_best = merits.eq(merits.peak_over(&[axis]).spread(&[axis], x));
+    Ok(is_best.select(x.positions(axis), size - 1).min_over(&[axis]).convert(index))
 }
 
 /// The least of the `s32` labels of the elements that none `beats`.

@@ -37,6 +37,8 @@ for name, axes in ("middle", [2, 1]), ("apart", [0, 1, 3]), ("short_first", [1, 
 ROWS = f32.of([[1, nan, 2], [nan, nan, nan], [-inf, -inf, -inf], [inf, -inf, 3], [0.5, -1, 4]])
 for name, extreme in ("max", tf.reduce_max), ("min", tf.reduce_min):
     graph(f"{name}_many", lambda x, extreme=extreme: extreme(tf.tile(x, [1, 300]), 1), ROWS)
+for name, search in ("max", tf.argmax), ("min", tf.argmin):
+    graph(f"arg_{name}_many", lambda x, search=search: search(tf.tile(x, [1, 300]), 1), ROWS)
 # TensorFlow sums in 16 bits, which hold these totals exactly.
 HALVES = f16.of([[[[1.0, 0.0], [-1.0, 0.5]], [[0.5, 0.0], [0.0, -1.0]]]])
 graph("mean_many_halves", lambda x: tf.reduce_mean(tf.tile(x, [8, 64, 16, 1]), [1, 2], keepdims=True)[-1], HALVES)
