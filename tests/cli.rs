@@ -90,6 +90,11 @@ fn errors_name_the_cause_and_the_way_out(#[case] flags: &[&str], #[case] expecte
 }
 
 #[test]
+fn a_dash_names_standard_output() {
+    assert!(compile(&["--batch", "1", "-o", "-"]).0.starts_with("HloModule"));
+}
+
+#[test]
 fn a_failure_leaves_an_earlier_file_whole_and_no_other() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("out.hlo");

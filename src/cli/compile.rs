@@ -24,7 +24,7 @@ pub struct Compile {
     /// Leave the values of large constants out of HLO text, as on a terminal
     #[arg(long)]
     elide: bool,
-    /// Write to this file instead of standard output
+    /// Write to this file instead of standard output, which `-` names too
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Make variables and large constants parameters, and write their values to this file
@@ -36,7 +36,8 @@ pub struct Compile {
 }
 
 impl Compile {
-    pub fn run(self) -> Result<()> {
+    pub fn run(mut self) -> Result<()> {
+        self.output.take_if(|path| path.as_os_str() == "-");
         let on_terminal = self.output.is_none() && io::stdout().is_terminal();
         ensure!(!(on_terminal && self.format == Format::Proto), "a proto is binary: name a file with -o");
         ensure!(!self.elide || self.format == Format::Text, "--elide is for --format text");
