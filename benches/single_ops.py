@@ -88,7 +88,8 @@ def pools(x: Array, width: int, stride: int) -> Iterator[Case]:
 def activated_windows() -> Iterator[Case]:
     """XLA may fuse an op's producer into it, and so repeat that work or lose its vectors."""
     x, scale = floats(2, 56, 56, 64), floats(64)
-    for op, size, function, arrays in (*depthwise_convolutions(x, floats(3, 3, 64, 1), 1), *pools(x, 3, 1)):
+    enlarge: Case = "resize, bilinear", f"{sizes(x)} to 112x112", partial(tf.image.resize, size=(112, 112)), [x]
+    for op, size, function, arrays in (*depthwise_convolutions(x, floats(3, 3, 64, 1), 1), *pools(x, 3, 1), enlarge):
 
         def activated(scale: Any, *arguments: Any, function: Callable[..., Any] = function) -> Any:
             return function(*(tf.nn.silu(a * scale) if a.shape == x.shape else a for a in arguments))
@@ -99,6 +100,17 @@ def activated_windows() -> Iterator[Case]:
 def reductions() -> Iterator[Case]:
     for x, axes in ((floats(32, 7, 7, 512), (1, 2)), (floats(16, 56, 56, 64), (0, 1, 2))):
         yield "mean", f"{sizes(x)}, axes {axes}", partial(tf.reduce_mean, axis=axes), [x]
+    x = floats(256, 1000)
+    for op, function in (("max", tf.reduce_max), ("argmax", tf.argmax), ("softmax", tf.nn.softmax)):
+        yield op, f"{sizes(x)}, axis 1", partial(function, axis=1), [x]
+
+
+def products() -> Iterator[Case]:
+    x, weights = floats(32, 768), floats(8000, 768)
+    yield "matmul", f"{sizes(x)} and {sizes(weights)} transposed", partial(tf.matmul, transpose_b=True), [x, weights]
+    x, taps = floats(2, 28, 28, 128), floats(3, 3, 32, 128)
+    filter_gradient = gradient(lambda taps, x: tf.nn.conv2d(x, taps, 1, "SAME"))
+    yield "grouped filter gradient", f"{sizes(x)}, {sizes(taps)}", filter_gradient, [taps, x, x]
 
 
 def gathers() -> Iterator[Case]:
@@ -194,7 +206,8 @@ def lists() -> Iterator[Case]:
 
 
 def cases() -> Iterator[Case]:
-    for family in (images, windows, activated_windows, reductions, gathers, scatters, scans, decompositions, lists):
+    dense = images, windows, activated_windows, reductions, products
+    for family in (*dense, gathers, scatters, scans, decompositions, lists):
         yield from family()
 
 

@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::{Builder, IntoValue, Value, ValueId, other_axes, select_axes};
+use super::{Builder, IntoValue, Reducer, Value, ValueId, other_axes, select_axes};
 use crate::hlo::axes::is_increasing;
-use crate::hlo::{ArrayShape, Axes, Dims, Op, PadDim, SliceDim};
+use crate::hlo::{ArrayShape, Axes, Dims, Op, PadDim, SliceDim, WindowDim};
 use crate::{Error, bail, ensure};
 
 impl<'b> Value<'b> {
@@ -165,6 +165,16 @@ impl<'b> Value<'b> {
             matches!(instruction.op, Parameter(_) | Constant(_) | GetTupleElement(_) | Concatenate { .. })
                 || matches!(instruction.op, Dot(..) | Convolution(..) | ReduceWindow { .. })
         })
+    }
+
+    /// These numbers plus zero, which XLA will find in memory. On a CPU it fuses across barriers, but not windows.
+    pub(crate) fn stored(self) -> Self {
+        if self.is_stored() {
+            return self;
+        }
+        let mut window = vec![WindowDim { high: 1, ..WindowDim::of(2) }];
+        window.resize(self.rank() + 1, WindowDim::of(1));
+        self.expand(0).reduce_window(Reducer::Sum, &window).squeeze(&[0])
     }
 
     /// The operation that made a static array from one other, if it is one that merges with its like.

@@ -1,6 +1,8 @@
 """Resizing images."""
 
-from tools.recorder import bounded, const, f32, f64, inf, op, refused, u8
+import tensorflow as tf
+
+from tools.recorder import bounded, const, f32, f64, graph, inf, op, refused, u8
 
 IMAGE, SIZE = f32(1, 3, 4, 1), const([5, 3])
 SPOILED = f32.of([[[[1.0], [2.0], [3.0], [4.0], [5.0], [inf]]]])
@@ -11,6 +13,7 @@ op("ResizeNearestNeighbor", IMAGE, SIZE, half_pixel_centers=True, name="nearest_
 op("ResizeBilinear", u8(1, 3, 4, 1), SIZE)
 op("ResizeBilinear", IMAGE, SIZE, align_corners=True, name="bilinear_corners")
 op("ResizeBilinear", SPOILED, const([1, 9]), half_pixel_centers=True, name="bilinear_infinity")
+graph("bilinear_many", lambda x: tf.image.resize(tf.tile(x, [1, 1, 1, 512]), [6, 8])[..., -1], IMAGE)
 op("ResizeBicubic", IMAGE, SIZE)
 op("ResizeBicubic", IMAGE, SIZE, half_pixel_centers=True, name="bicubic_half_pixels")
 op("ResizeArea", IMAGE, SIZE)

@@ -45,7 +45,7 @@ impl Depthwise {
         sum_runs(by_output, self.sliding.layout.feature(), self.multiplier).convert(gradient.element())
     }
 
-    /// A short sum, which XLA fuses with the products, and then a matrix product. It takes both in vectors.
+    /// A short sum, which XLA fuses with the products, and then a matrix product. A second sum is far slower.
     pub fn filter_gradient<'b>(&self, input: Value<'b>, gradient: Value<'b>) -> Value<'b> {
         let (Sliding { layout, output, .. }, area) = (&self.sliding, self.sliding.area());
         let products = taps(&self.sliding, self.for_each_output(input).widen()) * gradient.widen();

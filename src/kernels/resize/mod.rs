@@ -9,6 +9,7 @@ use taps::{Grid, Taps};
 
 use crate::kernels::checks::height_and_width;
 use crate::kernels::prelude::*;
+use crate::kernels::tuning::MANY;
 
 pub(super) const KERNELS: &[Kernel] = kernels! { cx;
     #[dynamic]
@@ -64,6 +65,9 @@ fn bilinear(images: Value<'_>, [rows, columns]: [Grid; 2]) -> Value<'_> {
     if rows.input == rows.output && columns.input == columns.output {
         return images;
     }
+    // XLA would repeat an activation for each pixel that reads it.
+    let enlarges = rows.output * columns.output >= 4 * rows.input * columns.input;
+    let images = if enlarges && images.count() >= MANY { images.stored() } else { images };
     [(WIDTH, columns), (HEIGHT, rows)].into_iter().fold(images, |images, (axis, grid)| {
         let taps = grid.linear();
         let (before, after) = (taps.read(images, axis, 0), taps.read(images, axis, 1));
