@@ -38,6 +38,14 @@ impl Sliding {
     /// Combines `terms`, starting from `fill`, which also stands for the padding.
     fn pooled<'b>(&self, terms: Value<'b>, combiner: Combiner, fill: Value<'b>) -> Value<'b> {
         let (builder, is_plain) = (terms.builder(), self.is_plain(&[terms]));
+        // IREE fails on a lone window that stops short of the end.
+        let stops_short =
+            |&axis: &usize| self.output[axis] == 1 && (1 - self.input[axis]..0).contains(&self.overhang(axis));
+        if is_plain && let Some(axis) = self.layout.spatial().find(stops_short) {
+            let mut met = self.clone();
+            met.input[axis] += self.overhang(axis);
+            return met.pooled(terms.slice_axis(axis, 0..met.input[axis]), combiner, fill);
+        }
         let by_window = |terms, part: &Self| builder.reduce_window(&[terms], &[fill], &part.window, combiner)[0];
         if is_plain && self.is_global() {
             terms.combined_over(combiner, fill, &self.pooled_axes()).reshape(&self.output)
