@@ -42,7 +42,7 @@ op("NonMaxSuppressionV4", boxes, scores, const(8), *thresholds, pad_to_max_outpu
 op("NonMaxSuppressionV5", boxes, scores, const(6), *thresholds, f32.of(0.5))
 signed = f32.of([-2, -0.0, 0, -1e30, nan, inf])
 op("NonMaxSuppressionV5", boxes, signed, const(6), const(0.9), const(-inf), const(0.0), name="scores_of_any_sign")
-broken = f32.of([[0, 0, 1, 1], [nan, 2, 1, 3], [0, 4, nan, 5], [0, 6, inf, 7], [0, 6, inf, 8], [0, 9, 1, 10]])
+broken = f32.of([[0.0, 0, 1, 1], [nan, 2, 1, 3], [0, 4, nan, 5], [0, 6, inf, 7], [0, 6, inf, 8], [0.0, 9, 1, 10]])
 for way, sigma in ("hard", 0.0), ("soft", 0.5):
     settings = const(6), const(0.5), const(-1.0), const(sigma)
     op("NonMaxSuppressionV5", broken, f32.of([0.9, 0.8, 0.7, 0.6, 0.5, 0.4]), *settings, name=f"{way}_overlap_of_nan")
