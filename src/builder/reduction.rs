@@ -6,8 +6,8 @@ use super::{Builder, Combiner, Reducer, Value, other_axes, select_axes};
 use crate::hlo::{ArrayShape, Axes, ComputationId, Dims, ElementType, Op, WindowDim};
 use crate::{Error, Result, bail, ensure};
 
-/// From this many elements, reducing several axes as one saves enough time to pay for the reshapes.
-const FEWEST_FOR_RUNS: i64 = 1 << 15;
+/// From this many elements, reducing several axes as one saves enough time to pay for compiling more kernels.
+const FEWEST_FOR_RUNS: i64 = 1 << 17;
 
 /// The fewest elements in a run of axes that counts as long. XLA unrolls a reduction over shorter ones.
 const SHORTEST_LONG_RUN: i64 = 8;

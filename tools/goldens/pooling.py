@@ -59,12 +59,12 @@ CUBE = (
 )
 op("MaxPool3DGrad", *CUBE, ksize=[1, 3, 3, 5, 1], strides=[1] * 5, padding="SAME", name="max_pool3d_grad_wide")
 for name, pool, image in ("max", tf.nn.max_pool2d, ODD), ("avg", tf.nn.avg_pool2d, f32(1, 3, 3, 1)):
-    graph(f"{name}_pool_many", lambda x, pool=pool: pool(tf.tile(x, [1, 1, 1, 512]), 2, 1, "SAME")[..., -1], image)
+    graph(f"{name}_pool_many", lambda x, pool=pool: pool(tf.tile(x, [1, 1, 1, 4096]), 2, 1, "SAME")[..., -1], image)
 
 
 def enlarged(x: Any) -> Any:
     """Enough copies of the images for the lowerings of large ones."""
-    return tf.tile(x, [128, 1, 1, 8])
+    return tf.tile(x, [512, 1, 1, 8])
 
 
 def pooled_copy(x: Any, pool: Any, *window: Any) -> Any:

@@ -32,7 +32,7 @@ op("CumulativeLogsumexp", f32.of([-inf, -inf, 1, 2, inf, inf]), const(0))
 # Large enough for neighbouring axes to be reduced as one.
 for name, axes in ("middle", [2, 1]), ("apart", [0, 1, 3]), ("short_first", [1, 3]):
     graph(
-        f"sum_many_{name}", lambda x, axes=axes: tf.reduce_sum(tf.tile(x, [64, 1, 32, 1]), axes)[-2:], f32(2, 3, 2, 2)
+        f"sum_many_{name}", lambda x, axes=axes: tf.reduce_sum(tf.tile(x, [256, 1, 32, 1]), axes)[-2:], i32(2, 3, 2, 2)
     )
 ROWS = f32.of([[1, nan, 2], [nan, nan, nan], [-inf, -inf, -inf], [inf, -inf, 3], [0.5, -1, 4]])
 for name, extreme in ("max", tf.reduce_max), ("min", tf.reduce_min):
@@ -41,4 +41,4 @@ for name, search in ("max", tf.argmax), ("min", tf.argmin):
     graph(f"arg_{name}_many", lambda x, search=search: search(tf.tile(x, [1, 300]), 1), ROWS)
 # TensorFlow sums in 16 bits, which hold these totals exactly.
 HALVES = f16.of([[[[1.0, 0.0], [-1.0, 0.5]], [[0.5, 0.0], [0.0, -1.0]]]])
-graph("mean_many_halves", lambda x: tf.reduce_mean(tf.tile(x, [8, 64, 16, 1]), [1, 2], keepdims=True)[-1], HALVES)
+graph("mean_many_halves", lambda x: tf.reduce_mean(tf.tile(x, [32, 64, 16, 1]), [1, 2], keepdims=True)[-1], HALVES)

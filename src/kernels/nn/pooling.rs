@@ -6,7 +6,10 @@ use super::window::Sliding;
 use crate::builder::Combiner;
 use crate::hlo::WindowDim;
 use crate::kernels::prelude::*;
-use crate::kernels::tuning::{LONGEST_UNROLLED_SUM, MANY};
+use crate::kernels::tuning::LONGEST_UNROLLED_SUM;
+
+/// From this many elements, a window for each axis saves enough time to pay for compiling more kernels.
+const FEWEST_BY_AXES: i64 = 1 << 15;
 
 impl Sliding {
     /// The sum under each position of the window.
@@ -49,7 +52,7 @@ impl Sliding {
         let by_window = |terms, part: &Self| builder.reduce_window(&[terms], &[fill], &part.window, combiner)[0];
         if is_plain && self.is_global() {
             terms.combined_over(combiner, fill, &self.pooled_axes()).reshape(&self.output)
-        } else if is_plain && terms.count() >= MANY {
+        } else if is_plain && terms.count() >= FEWEST_BY_AXES {
             self.pooled_axes().iter().fold(terms, |terms, &axis| by_window(terms, &self.along(axis)))
         } else {
             by_window(terms, self)
