@@ -82,12 +82,8 @@ impl Update {
         let (builder, element) = (array.builder(), array.element());
         match self {
             // A NaN in the array stays, and one among the updates is skipped.
-            By(Max) if element.is_float() => {
-                builder.pairwise("raise", element, |old, new| new.gt(old).select(new, old))
-            }
-            By(Min) if element.is_float() => {
-                builder.pairwise("lower", element, |old, new| new.lt(old).select(new, old))
-            }
+            By(Max) if element.is_float() => builder.pairwise("raise", element, Value::or_greater),
+            By(Min) if element.is_float() => builder.pairwise("lower", element, Value::or_lesser),
             By(reducer) => builder.reducer(reducer, element),
             Subtract => builder.pairwise("difference", element, |old, new| old - new),
             Divide => builder.pairwise("quotient", element, |old, new| old / new),

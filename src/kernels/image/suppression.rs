@@ -41,8 +41,8 @@ pub(in crate::kernels) const KERNELS: &[Kernel] = kernels! { cx;
         score_threshold: Float,
     ) -> (nmsed_boxes: float32, nmsed_scores: float32, nmsed_classes: float32, valid_detections: int32)
         { pad_per_class: false, clip_boxes: true } => {
-            let rule = Rule::new(iou_threshold)?.above(score_threshold)?;
-            suppress_by_class(cx, boxes, scores, [max_output_size_per_class, max_total_size], Rule { ignores_nan: true, ..rule })
+            let rule = Rule { ignores_nan: true, ..Rule::new(iou_threshold)?.above(score_threshold)? };
+            suppress_by_class(cx, boxes, scores, [max_output_size_per_class, max_total_size], rule)
         };
 };
 

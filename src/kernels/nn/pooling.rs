@@ -49,13 +49,13 @@ impl Sliding {
             met.input[axis] += self.overhang(axis);
             return met.pooled(terms.slice_axis(axis, 0..met.input[axis]), combiner, fill);
         }
-        let by_window = |terms, part: &Self| builder.reduce_window(&[terms], &[fill], &part.window, combiner)[0];
+        let by_window = |terms, window: &[WindowDim]| builder.reduce_window(&[terms], &[fill], window, combiner)[0];
         if is_plain && self.is_global() {
             terms.combined_over(combiner, fill, &self.pooled_axes()).reshape(&self.output)
         } else if is_plain && terms.count() >= FEWEST_BY_AXES {
             self.pooled_axes().iter().fold(terms, |terms, &axis| by_window(terms, &self.along(axis)))
         } else {
-            by_window(terms, self)
+            by_window(terms, &self.window)
         }
     }
 

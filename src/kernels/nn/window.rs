@@ -117,12 +117,11 @@ impl Sliding {
         Self { layout: self.layout, window, input: self.output.clone(), output: self.input.clone() }
     }
 
-    /// The part of a pool's window that lies along one axis, once the parts along earlier axes have been applied.
-    pub fn along(&self, axis: usize) -> Self {
+    /// The part of the window that lies along one axis.
+    pub fn along(&self, axis: usize) -> Vec<WindowDim> {
         let mut window = vec![WindowDim::of(1); self.window.len()];
         window[axis] = self.window[axis];
-        let pooled = |axes: usize| self.output[..axes].iter().chain(&self.input[axes..]).copied().collect();
-        Self { layout: self.layout, window, input: pooled(axis), output: pooled(axis + 1) }
+        window
     }
 
     /// Puts `fill` wherever the window meets padding, around the elements or between them.
